@@ -1,0 +1,58 @@
+"""The `spc` and `spc-run` commands. Other packages add theirs under `spc_hw.commands`."""
+
+import signal
+import sys
+from importlib.metadata import entry_points, version
+from typing import Annotated
+
+import typer
+
+from spc_hw.cli.decode import decode
+from spc_hw.cli.evaluate import evaluate
+from spc_hw.cli.info import info
+from spc_hw.cli.run import run
+from spc_hw.errors import SpcError
+from spc_hw.progress import console
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"spc-hw {version('spc-hw')}")
+        raise typer.Exit
+
+
+def _overview(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Learn coded apertures and run a single-pixel camera, simulated or real."""
+
+
+def _new_app() -> typer.Typer:
+    return typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+def _launch(app: typer.Typer) -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as cleanly as on Ctrl-C
+    try:
+        app()
+    except (SpcError, OSError) as error:
+        console.print(f"Error: {error}", style="red")
+        sys.exit(1)
+
+
+def main() -> None:
+    app = _new_app()
+    app.callback(no_args_is_help=True)(_overview)
+    for command in (run, decode, evaluate, info):
+        app.command()(command)
+    for entry in entry_points(group="spc_hw.commands"):
+        app.command(entry.name)(entry.load())
+    _launch(app)
+
+
+def main_run() -> None:
+    app = _new_app()
+    app.command()(run)
+    _launch(app)

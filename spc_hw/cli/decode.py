@@ -1,0 +1,28 @@
+"""`spc decode`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from spc_hw.cli.common import OUT_HELP, Json, Overwrite, report_frames
+from spc_hw.progress import console
+from spc_hw.recording import Recording
+from spc_hw.replay import decode_recording
+
+
+def decode(
+    recording: Annotated[Path, typer.Argument(help="A file from spc-run --record.")],
+    out: Annotated[Path, typer.Option(help=OUT_HELP)],
+    patterns: Annotated[
+        str | None, typer.Option(help="A file with the same patterns and another decoder.")
+    ] = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Decode a recording."""
+    with Recording(recording) as opened:
+        counts = decode_recording(opened, out, patterns=patterns, overwrite=overwrite)
+        if opened.outcome == "cut short":
+            console.print("The run has no ending on file: it was cut short, or is still going.")
+    report_frames(counts, as_json)

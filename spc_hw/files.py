@@ -1,0 +1,35 @@
+"""Writing files without losing what is already there."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from spc_hw.errors import SpcError
+
+PathLike = str | os.PathLike[str]
+
+
+def check_writable(path: Path, overwrite: bool) -> None:
+    """Refuse a destination that is taken or cannot be written, before any work is done."""
+    if path.is_dir():
+        raise SpcError(f"{path} is a folder. Give a file name.")
+    if path.exists() and not overwrite:
+        raise SpcError(f"{path} already exists. Choose another name, or pass --overwrite.")
+    if not path.parent.is_dir():
+        raise SpcError(f"Cannot write {path}: the folder {path.parent} does not exist.")
+    if not os.access(path.parent, os.W_OK):
+        raise SpcError(f"Cannot write {path}: the folder {path.parent} is read-only.")
+
+
+@contextmanager
+def whole_file(path: Path) -> Iterator[Path]:
+    """Yield a temporary name that becomes `path` if the block succeeds and writes to it."""
+    partial = path.with_name(f"{path.stem}.partial-{secrets.token_hex(3)}{path.suffix}")
+    try:
+        yield partial
+        if partial.exists():
+            partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

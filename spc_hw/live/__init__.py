@@ -1,0 +1,1 @@
+"""A running camera: acquisition, recording, decoding and a view, side by side."""

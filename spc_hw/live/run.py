@@ -1,0 +1,93 @@
+"""Running a rig from start to end."""
+
+from collections import Counter
+from contextlib import ExitStack
+from pathlib import Path
+
+from threadpoolctl import threadpool_limits
+
+from spc_hw.decoding import Decoder, load_decoder
+from spc_hw.errors import SpcError
+from spc_hw.files import PathLike, check_writable
+from spc_hw.frames import Status
+from spc_hw.live.pipeline import Pipeline
+from spc_hw.live.state import RateMeter, Snapshot, View
+from spc_hw.outputs import Output
+from spc_hw.recording import Recorder
+from spc_hw.rig import Rig
+
+
+def run(
+    rig: Rig,
+    *,
+    frames: int | None = None,
+    record: PathLike | None = None,
+    out: PathLike | None = None,
+    view: View | None = None,
+    decoder: Decoder | None = None,
+    overwrite: bool = False,
+) -> Counter[Status]:
+    """Acquire until `frames` are done, the view is closed or Ctrl-C. Returns the statuses' counts.
+
+    Every complete frame goes to the recording `record` and, decoded, to `out`. That holds too
+    when a device fails; its error is raised once the files are closed.
+    """
+    decoder = decoder or load_decoder(rig.patterns)
+    if decoder.patterns.hash != rig.patterns.hash:
+        raise SpcError("The decoder belongs to other patterns than those on the rig.")
+    output = Output(Path(out), decoder.output_shape, rig.frame_s, frames) if out else None
+    if output:
+        output.check(overwrite)
+    if record:
+        check_writable(Path(record), overwrite)
+        if output and output.path.resolve() == Path(record).resolve():
+            raise SpcError("--record and --out need different files.")
+
+    with ExitStack() as outer:
+        # BLAS threads spin between calls, on cores that the decoder needs.
+        outer.enter_context(threadpool_limits(1, "blas"))
+        writing = outer.enter_context(ExitStack())
+        write = writing.enter_context(output.open()) if output else None
+        recorder = (
+            outer.enter_context(Recorder(record, rig, overwrite=overwrite)) if record else None
+        )
+        pipeline = Pipeline(rig, decoder, frames, recorder, write)
+        _watch(pipeline, view, recorder)
+        if recorder and pipeline.counts.total() != frames:
+            recorder.outcome = "stopped"
+        if pipeline.decoding_error:
+            raise pipeline.decoding_error
+        if pipeline.counts:
+            writing.close()
+        if pipeline.acquiring_error:
+            raise pipeline.acquiring_error
+        if not pipeline.counts:
+            raise SpcError("The run ended before its first frame was complete.")
+    return pipeline.counts
+
+
+def _watch(pipeline: Pipeline, view: View | None, recorder: Recorder | None) -> None:
+    """Run the pipeline to its end, and meanwhile show its newest frame from time to time."""
+    rate = RateMeter()
+    shown, last_index = 0, -1
+    try:
+        pipeline.start()
+        while not pipeline.wait(view.interval_s if view else 0.2):
+            if view is None:
+                continue
+            frame, picture = pipeline.latest or (None, None)
+            if frame and frame.index != last_index:
+                shown, last_index = shown + 1, frame.index
+            counts = pipeline.counts
+            recorded = recorder.committed if recorder else None
+            speed = rate.update(counts.total())
+            if not view.show(
+                Snapshot(counts, last_index + 1 - shown, speed, recorded, frame, picture)
+            ):
+                break
+    except KeyboardInterrupt:
+        pass
+    finally:
+        pipeline.stop()
+        while not pipeline.wait(0.2):
+            pass

@@ -1,0 +1,63 @@
+"""What a view is told about a run."""
+
+import time
+from collections import Counter, deque
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from spc_hw.arrays import Floats
+from spc_hw.frames import Frame, Status
+from spc_hw.scoring import psnr_db
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    counts: Counter[Status] = field(default_factory=Counter)
+    skipped: int = 0
+    """Frames that the view did not show. They are recorded and written all the same."""
+    frames_per_s: float = 0.0
+    recorded: int | None = None
+    frame: Frame | None = None
+    picture: Floats | None = None
+    """That of `frame`, which is all NaN if the frame is bad."""
+
+    @property
+    def bad(self) -> int:
+        return self.counts.total() - self.counts[Status.GOOD]
+
+    @property
+    def psnr_db(self) -> float | None:
+        """Against the true scene, where that is known."""
+        frame = self.frame
+        if frame is None or not frame.good or frame.truth is None or self.picture is None:
+            return None
+        return float(psnr_db(self.picture, frame.truth))
+
+    def figures(self) -> list[str]:
+        """The numbers that every view shows."""
+        parts = [f"{self.counts.total()} frames", f"{self.frames_per_s:.1f} fps"]
+        parts += [f"{self.bad} bad", f"{self.skipped} skipped"]
+        return parts if self.recorded is None else [*parts, f"{self.recorded} recorded"]
+
+
+class View(Protocol):
+    interval_s: float
+    """How often it wants to be shown something."""
+
+    def show(self, snapshot: Snapshot) -> bool:
+        """Draw. Return False to stop the run."""
+
+    def close(self) -> None: ...
+
+
+class RateMeter:
+    """Frames per second over the last few changes of a count."""
+
+    def __init__(self) -> None:
+        self._marks = deque([(time.monotonic(), 0)], maxlen=40)
+
+    def update(self, count: int) -> float:
+        if count != self._marks[-1][1]:
+            self._marks.append((time.monotonic(), count))
+        (first_s, first), (last_s, last) = self._marks[0], self._marks[-1]
+        return (last - first) / (last_s - first_s) if last_s > first_s else 0.0

@@ -1,0 +1,59 @@
+"""The view for when there is no display."""
+
+from rich.color import Color
+from rich.console import Group
+from rich.live import Live
+from rich.style import Style
+from rich.text import Text
+
+from spc_hw.arrays import Floats
+from spc_hw.frames import ADVICE
+from spc_hw.live.state import Snapshot
+from spc_hw.pictures import fit, to_bytes
+from spc_hw.progress import console
+
+_MOST_PIXELS = 32
+
+
+class TerminalView:
+    """A live status, with a small picture. In a log it is one line a second."""
+
+    def __init__(self, picture: bool = True) -> None:
+        self.interval_s = 0.2 if console.is_terminal else 1.0
+        self._picture = picture and console.color_system in ("256", "truecolor")
+        self._live = Live(console=console, auto_refresh=False, transient=True)
+        if console.is_terminal:
+            self._live.start()
+
+    def show(self, snapshot: Snapshot) -> bool:
+        figures = snapshot.figures()
+        if (psnr_db := snapshot.psnr_db) is not None:
+            figures.append(f"{psnr_db:.1f} dB")
+        lines = [Text(", ".join(figures))]
+        frame = snapshot.frame
+        if frame and not frame.good:
+            lines.append(Text(f"{frame.status}: {ADVICE[frame.status]}", "red"))
+        if not console.is_terminal:
+            console.print(*lines)
+            return True
+        if self._picture and frame and frame.good and snapshot.picture is not None:
+            lines.append(_in_half_blocks(snapshot.picture))
+        self._live.update(Group(*lines), refresh=True)
+        return True
+
+    def close(self) -> None:
+        if self._live.is_started:
+            self._live.stop()
+
+
+def _in_half_blocks(picture: Floats) -> Text:
+    """Two pixels to a character."""
+    rows, columns = (max(side * _MOST_PIXELS // max(picture.shape), 2) for side in picture.shape)
+    greys = to_bytes(fit(picture, (rows - rows % 2, columns))).tolist()
+    text = Text()
+    for upper, lower in zip(greys[::2], greys[1::2], strict=True):
+        for pair in zip(upper, lower, strict=True):
+            ink, paper = (Color.from_rgb(grey, grey, grey) for grey in pair)
+            text.append("▀", Style(color=ink, bgcolor=paper))
+        text.append("\n")
+    return text

@@ -1,0 +1,173 @@
+"""Writing decoded frames as they come. A bad frame keeps its place and never looks like a picture.
+
+Each format is a context manager that yields a function which takes one frame and its result.
+"""
+
+import csv
+import re
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from spc_hw.arrays import Floats
+from spc_hw.errors import SpcError
+from spc_hw.files import check_writable, whole_file
+from spc_hw.frames import Frame
+from spc_hw.pictures import to_bytes
+from spc_hw.video import CODECS, VideoWriter
+
+Write = Callable[[Frame, Floats], None]
+"""Takes a frame and its result, which is all NaN if the frame is bad."""
+
+
+@dataclass(frozen=True)
+class Output:
+    path: Path
+    shape: tuple[int, ...]
+    frame_s: float
+    count: int | None
+    """How many frames will come, if that is known."""
+
+    def check(self, overwrite: bool) -> None:
+        """Refuse an unknown ending, or a name that is taken."""
+        if self.path.suffix.lower() not in _FORMATS:
+            raise SpcError(f"Cannot write {self.path}: it must end in {', '.join(_FORMATS)}.")
+        for path in (self.path, *self.numbered_pictures()[:1]):
+            check_writable(path, overwrite)
+
+    def numbered_pictures(self) -> list[Path]:
+        """The PNG files that an earlier run to the same name has left."""
+        if self.path.suffix.lower() != ".png" or self.count == 1:
+            return []
+        name = re.compile(rf"{re.escape(self.path.stem)}-\d{{6,}}{self.path.suffix}")
+        return sorted(path for path in self.path.parent.glob("*") if name.fullmatch(path.name))
+
+    @contextmanager
+    def open(self) -> Iterator[Write]:
+        """The file takes its name when the block ends with no error."""
+        with (
+            whole_file(self.path) as partial,
+            _FORMATS[self.path.suffix.lower()](self, partial) as w,
+        ):
+            yield w
+
+
+@contextmanager
+def _npy(output: Output, path: Path) -> Iterator[Write]:
+    count = 0
+
+    def write_header() -> None:
+        # NumPy pads the header so that the first axis can grow in place.
+        header = {"descr": "<f4", "fortran_order": False, "shape": (count, *output.shape)}
+        file.seek(0)
+        np.lib.format.write_array_header_1_0(file, header)
+
+    def write(_frame: Frame, result: Floats) -> None:
+        nonlocal count
+        file.write(result.astype("<f4").tobytes())
+        count += 1
+
+    with path.open("wb") as file:
+        write_header()
+        yield write
+        write_header()
+
+
+@contextmanager
+def _png(output: Output, path: Path) -> Iterator[Write]:
+    from PIL import Image
+
+    stale = output.numbered_pictures()
+
+    def write(frame: Frame, result: Floats) -> None:
+        while stale:
+            stale.pop().unlink()
+        if frame.good:
+            numbered = output.path.with_stem(f"{output.path.stem}-{frame.index:06}")
+            Image.fromarray(to_bytes(result)).save(path if output.count == 1 else numbered)
+
+    yield write
+
+
+@contextmanager
+def _tiff(output: Output, path: Path) -> Iterator[Write]:
+    from tifffile import TiffWriter
+
+    fits = output.count is not None and output.count * (4 * np.prod(output.shape) + 512) < 2**31
+    with TiffWriter(path, bigtiff=not fits) as file:
+
+        def write(_frame: Frame, result: Floats) -> None:
+            file.write(result, contiguous=True, photometric="minisblack")
+
+        yield write
+
+
+@contextmanager
+def _hdf5(output: Output, path: Path) -> Iterator[Write]:
+    import h5py
+
+    with h5py.File(path, "w") as file:
+        layout = {"image": (output.shape, "f4"), "time_s": ((), "f8"), "status": ((), "S16")}
+        columns = [
+            file.create_dataset(
+                name, (0, *shape), kind, maxshape=(None, *shape), chunks=(16, *shape)
+            )
+            for name, (shape, kind) in layout.items()
+        ]
+        rows: list[tuple[Floats, float, bytes]] = []
+
+        def flush() -> None:
+            for column, values in zip(columns, zip(*rows, strict=True), strict=False):
+                column.resize(len(column) + len(values), axis=0)
+                column[-len(values) :] = np.array(values)
+            rows.clear()
+
+        def write(frame: Frame, result: Floats) -> None:
+            rows.append((result, frame.time_s, frame.status.encode()))
+            if len(rows) == 64:
+                flush()
+
+        yield write
+        flush()
+
+
+@contextmanager
+def _csv(output: Output, path: Path) -> Iterator[Write]:
+    with path.open("w", newline="", encoding="utf-8") as file:
+        table = csv.writer(file)
+        pixels = (f"r{row}c{column}" for row, column in np.ndindex(output.shape))
+        table.writerow(["frame", "time_s", "status", *pixels])
+
+        def write(frame: Frame, result: Floats) -> None:
+            values = map("{:.6g}".format, result.ravel().tolist())
+            table.writerow([frame.index, f"{frame.time_s:.6f}", frame.status, *values])
+
+        yield write
+
+
+@contextmanager
+def _video(output: Output, path: Path) -> Iterator[Write]:
+    with closing(VideoWriter(path, (output.shape[0], output.shape[1]), output.frame_s)) as video:
+
+        def write(frame: Frame, result: Floats) -> None:
+            if frame.good:
+                video.write(result)
+            else:
+                video.write_notice(f"bad frame: {frame.status}")
+
+        yield write
+
+
+_FORMATS: dict[str, Callable[[Output, Path], AbstractContextManager[Write]]] = {
+    ".npy": _npy,
+    ".png": _png,
+    ".tif": _tiff,
+    ".tiff": _tiff,
+    ".h5": _hdf5,
+    ".hdf5": _hdf5,
+    ".csv": _csv,
+    **dict.fromkeys(CODECS, _video),
+}

@@ -1,0 +1,93 @@
+"""Where the patterns go on the mirror array, and the masks that result."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from pydantic import NonNegativeInt, PositiveInt
+
+from spc_hw.arrays import Array, Bits, Shape
+from spc_hw.errors import SpcError
+from spc_hw.patterns import PatternSet
+from spc_hw.settings import Settings
+
+
+@dataclass(frozen=True, eq=False)
+class Masks:
+    """A sequence of masks, each a grid of square cells. Mirrors outside the grid are off.
+
+    Whole mirror arrays are made only on request, because 400 of them fill most of a gigabyte.
+    """
+
+    cells: Bits
+    """(count, rows, columns) in the mirrors' own orientation. True sends light to the detector."""
+    cell_mirrors: int
+    top: int
+    left: int
+    mirrors: Shape
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    def plane(self, index: int) -> Bits:
+        """The state of every mirror for one mask."""
+        grid = self.cells[index].repeat(self.cell_mirrors, 0).repeat(self.cell_mirrors, 1)
+        plane = np.zeros(self.mirrors, np.bool_)
+        plane[self.top : self.top + grid.shape[0], self.left : self.left + grid.shape[1]] = grid
+        return plane
+
+
+class Region(Settings):
+    """A rectangle of mirrors."""
+
+    left: NonNegativeInt
+    top: NonNegativeInt
+    width: PositiveInt
+    height: PositiveInt
+
+
+class Placement(Settings):
+    """How the scene lies on the mirrors: flipped first, and then turned clockwise."""
+
+    region: Region | None = None
+    cell_mirrors: PositiveInt | None = None
+    flip: Literal["none", "left-right", "up-down"] = "none"
+    rotation_deg: Literal[0, 90, 180, 270] = 0
+
+    def orient(self, pictures: Array) -> Array:
+        """Upright pictures (..., H, W) as they lie on the mirrors."""
+        if self.flip != "none":
+            pictures = np.flip(pictures, -1 if self.flip == "left-right" else -2)
+        return np.rot90(pictures, -self.rotation_deg // 90, axes=(-2, -1))
+
+    def place(self, upright: Bits, mirrors: Shape) -> Masks:
+        """Centre (count, H, W) cells in the region, as large as they fit unless a size is set."""
+        array = f"{mirrors[1]}×{mirrors[0]}"
+        region = self.region or Region(left=0, top=0, width=mirrors[1], height=mirrors[0])
+        if region.top + region.height > mirrors[0] or region.left + region.width > mirrors[1]:
+            raise SpcError(f"placement.region ({region}) goes beyond the {array} mirrors.")
+        cells = self.orient(upright)
+        rows, columns = cells.shape[1:]
+        largest = min(region.height // rows, region.width // columns)
+        size = self.cell_mirrors or max(largest, 1)
+        if size > largest:
+            cure = f"Set cell_mirrors = {largest}." if largest else "Use a larger region."
+            raise SpcError(
+                f"placement: {columns}×{rows} cells of {size} mirrors do not fit in "
+                f"{region.width}×{region.height} mirrors. {cure}"
+            )
+        top = region.top + (region.height - rows * size) // 2
+        left = region.left + (region.width - columns * size) // 2
+        return Masks(cells, size, top, left, mirrors)
+
+
+def mask_pairs(patterns: PatternSet) -> Bits:
+    """(2M, H, W): for each pattern, the mask that is on where it is 1, and then the opposite."""
+    if patterns.kind == "grey":
+        low, high = patterns.patterns.min(), patterns.patterns.max()
+        raise SpcError(
+            "A DMD shows patterns that are all ±1 or all 0/1, and these have other values "
+            f"(from {low:g} to {high:g})."
+        )
+    on = patterns.patterns > 0
+    return np.stack([on, ~on], axis=1).reshape(-1, *patterns.shape)

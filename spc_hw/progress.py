@@ -1,0 +1,46 @@
+"""Progress of long work, on standard error: a bar on a terminal, occasional lines in a log."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TypeVar
+
+from rich.console import Console
+
+Item = TypeVar("Item")
+Report = Callable[[float, str], None]
+"""Takes the share of the work that is done and a short remark."""
+
+LOG_INTERVAL_S = 15.0
+console = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
+
+
+@contextmanager
+def progress(title: str) -> Iterator[Report]:
+    """Show `title` with the progress that the block reports."""
+    if not console.is_terminal:
+        due = time.monotonic() + LOG_INTERVAL_S
+
+        def log(share: float, remark: str) -> None:
+            nonlocal due
+            if time.monotonic() >= due:
+                due = time.monotonic() + LOG_INTERVAL_S
+                console.print(f"{title} {share:4.0%} {remark}")
+
+        yield log
+        return
+
+    from rich.progress import Progress, TextColumn
+
+    remarks = TextColumn("{task.fields[remark]}", markup=False)
+    with Progress(*Progress.get_default_columns(), remarks, console=console, transient=True) as bar:
+        task = bar.add_task(title, total=1.0, remark="")
+        yield lambda share, remark: bar.update(task, completed=share, remark=remark)
+
+
+def track(items: Sequence[Item], title: str) -> Iterator[Item]:
+    """Iterate over `items`, showing progress."""
+    with progress(title) as report:
+        for done, item in enumerate(items):
+            report(done / len(items), "")
+            yield item

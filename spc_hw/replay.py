@@ -1,0 +1,53 @@
+"""Decoding a recording."""
+
+from collections import Counter
+from itertools import islice
+from pathlib import Path
+
+from spc_hw.decoding import decode_frames, load_decoder
+from spc_hw.errors import SpcError
+from spc_hw.files import PathLike
+from spc_hw.frames import Status
+from spc_hw.outputs import Output
+from spc_hw.patterns import PatternSet, load_patterns
+from spc_hw.progress import progress
+from spc_hw.recording import Recording
+
+_BATCH = 64
+
+
+def decode_recording(
+    recording: Recording,
+    out: PathLike,
+    *,
+    patterns: PathLike | PatternSet | None = None,
+    overwrite: bool = False,
+) -> Counter[Status]:
+    """Write every frame to `out`, and return how many had each status.
+
+    `patterns` may name a file with the same patterns and another decoder.
+    """
+    chosen = load_patterns(recording.patterns if patterns is None else patterns)
+    if chosen.hash != recording.patterns.hash:
+        raise SpcError(
+            f"{recording.path} was measured with other patterns, so this decoder would give a "
+            "wrong picture. Leave out --patterns to use the decoder in the recording."
+        )
+    total = recording.counts().total()
+    if not total:
+        raise SpcError(f"{recording.path} holds no frames: the run was {recording.outcome} first.")
+    decoder = load_decoder(chosen)
+    output = Output(Path(out), decoder.output_shape, recording.frame_s, total)
+    output.check(overwrite)
+    if output.path.exists() and output.path.samefile(recording.path):
+        raise SpcError(f"{out} is the recording itself. Choose another name.")
+
+    counts: Counter[Status] = Counter()
+    frames = islice(recording.frames(), total)  # a live recording may grow meanwhile
+    with output.open() as write, progress("Decoding") as report:
+        while batch := list(islice(frames, _BATCH)):
+            for frame, result in zip(batch, decode_frames(decoder, batch), strict=True):
+                write(frame, result)
+            counts.update(frame.status for frame in batch)
+            report(counts.total() / total, "")
+    return counts

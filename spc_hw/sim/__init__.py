@@ -1,0 +1,1 @@
+"""The simulator: a scene, optics and electronics behind the ordinary device interfaces."""

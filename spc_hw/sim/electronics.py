@@ -1,0 +1,75 @@
+"""Light to volts: the lamp's flicker and drift, the amplifier and the converter."""
+
+import math
+from itertools import accumulate
+
+import numpy as np
+
+from spc_hw.arrays import Array, Doubles, Floats
+from spc_hw.sim.settings import SimulatorSettings
+
+_ELECTRON_C = 1.602e-19
+_LONGEST_NOISE_MEMORY = 1024
+
+
+class Lag:
+    """The exact response of a first-order detector to light that changes in steps."""
+
+    def __init__(self, times_s: Doubles, levels: Doubles, before: float, lag_s: float) -> None:
+        self._times_s, self._levels, self._lag_s = times_s, levels, lag_s
+        decays = np.exp(-np.diff(times_s) / lag_s)
+        steps = zip(levels.tolist(), decays.tolist(), strict=False)
+        outputs = accumulate(steps, lambda out, s: s[0] + (out - s[0]) * s[1], initial=before)
+        self._excess = np.fromiter(outputs, np.float64) - levels
+
+    def at(self, times_s: Doubles) -> Doubles:
+        """The output at rising times, none of them before the first step."""
+        counts = np.diff(
+            np.searchsorted(times_s, self._times_s[1:]), prepend=0, append=len(times_s)
+        )
+        elapsed = (times_s - self._times_s.repeat(counts)) / self._lag_s
+        decay = np.exp(-np.clip(elapsed, 0, 50).astype(np.float32))
+        output: Doubles = self._levels.repeat(counts) + self._excess.repeat(counts) * decay
+        return output
+
+
+class Electronics:
+    def __init__(self, settings: SimulatorSettings, rate_hz: float, range_v: float) -> None:
+        self._settings = settings
+        self._range_v = range_v
+        self._rng = np.random.default_rng(settings.seed)
+        self._flicker_phase = self._rng.uniform(0, 2 * math.pi)
+        self.lag_s = 1 / (2 * math.pi * settings.bandwidth_hz)
+        self._step_v = 2 * range_v / 2**settings.adc_bits if settings.adc_bits else 0.0
+        self.high_v = range_v - self._step_v
+
+        # Noise passes through the amplifier too, so neighbouring samples share some of it.
+        memory = rate_hz * self.lag_s
+        kernel = np.exp(-np.arange(min(math.ceil(6 * memory), _LONGEST_NOISE_MEMORY)) / memory)
+        self._kernel = (kernel / math.sqrt(kernel @ kernel)).astype(np.float32)
+        self._white = self._rng.standard_normal(len(kernel) - 1, np.float32)
+        # Shot noise has the variance 2 e I B. A first-order filter's B is π/2 of its corner.
+        shot_a2 = _ELECTRON_C * settings.photocurrent_ua * 1e-6 * math.pi * settings.bandwidth_hz
+        self._shot_v2 = shot_a2 * settings.gain_v_per_a**2 if settings.shot_noise else 0.0
+
+    def signal_v(self, light: Doubles, times_s: Doubles) -> Floats:
+        """The samples for `light` as the detector has followed it, where 1 is all white."""
+        settings = self._settings
+        cycles = times_s * settings.flicker_hz
+        angle = (2 * math.pi * (cycles - np.floor(cycles)) + self._flicker_phase).astype(np.float32)
+        warmth = 1 - np.exp((times_s / -settings.warm_up_s).clip(-50).astype(np.float32))
+        lit = light.astype(np.float32) * (1 + settings.flicker * np.sin(angle))
+        lit *= 1 + settings.drift * warmth
+
+        white = np.concatenate([self._white, self._rng.standard_normal(len(lit), np.float32)])
+        self._white = white[len(lit) :]
+        spread_v = np.sqrt(settings.noise_v**2 + self._shot_v2 * np.abs(lit))
+        noise_v = spread_v * np.convolve(white, self._kernel, "valid")
+        output_v = settings.offset_v + settings.swing_v * lit + noise_v
+        return self.convert(output_v.clip(-settings.clip_v, settings.clip_v))
+
+    def convert(self, volts: Array) -> Floats:
+        """What the converter reports."""
+        if self._step_v:
+            volts = np.rint(volts / self._step_v) * self._step_v
+        return np.asarray(volts.clip(-self._range_v, self.high_v), np.float32)

@@ -1,0 +1,1 @@
+"""Learning patterns and decoders with torch. Start at `spc_training.trainer.train`."""

@@ -1,0 +1,47 @@
+"""A trained decoder as an ONNX model, checked against torch."""
+
+import logging
+import warnings
+
+import numpy as np
+import torch
+from onnx.helper import set_model_props
+from torch import nn
+
+from spc_hw.arrays import Floats
+from spc_hw.decoding import HASH_KEY, OnnxDecoder
+from spc_hw.errors import SpcError
+from spc_hw.patterns import PatternSet
+
+_OPSET = 18
+_TOLERANCE = 1e-3
+
+
+def export_decoder(decoder: nn.Module, patterns: PatternSet, scenes: Floats) -> bytes:
+    """`decoder`, which maps measurements to images, tied to `patterns` and tried on `scenes`."""
+    measurements = torch.from_numpy(patterns.measure(scenes))
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it reports each absent torchvision op
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        program = torch.onnx.export(
+            decoder.eval(),
+            (measurements.new_ones(2, patterns.count),),
+            input_names=["measurements"],
+            output_names=["image"],
+            dynamic_shapes=({0: "batch"},),
+            opset_version=_OPSET,
+            verbose=False,
+        )
+    assert program is not None
+    model = program.model_proto
+    for node in model.graph.node:
+        del node.metadata_props[:]  # stack traces, with the paths of this computer
+    set_model_props(model, {HASH_KEY: patterns.hash})
+    content: bytes = model.SerializeToString()
+
+    with torch.no_grad():
+        expected = decoder(measurements).numpy()
+    exported = OnnxDecoder(PatternSet(patterns.patterns, content))
+    difference = np.abs(exported(measurements.numpy()) - expected).max()
+    if not difference < _TOLERANCE:
+        raise SpcError(f"The exported decoder differs from the torch one by {difference:.2g}.")
+    return content
