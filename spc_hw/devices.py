@@ -112,7 +112,7 @@ class DetectorSettings(DriverSettings):
     settle_us: float | None = Field(None, ge=0)
     trigger_v: float = Field(1.2, gt=0)
     trigger_edge: Literal["rising", "falling"] = "rising"
-    pair_tolerance: float = Field(0.05, gt=0)
+    max_error: float = Field(0.1, gt=0)
 
     @model_validator(mode="after")
     def _check_saturation(self) -> Self:

@@ -11,7 +11,7 @@ class Status(StrEnum):
     SYNC = "sync"
     OVERRUN = "overrun"
     SATURATED = "saturated"
-    UNSTEADY = "unsteady"
+    NOISY = "noisy"
     NO_SIGNAL = "no-signal"
     OFF_SCALE = "off-scale"
 
@@ -20,9 +20,9 @@ ADVICE = {
     Status.SYNC: "Triggers were lost, extra or uneven. Check the trigger cable and trigger_v.",
     Status.OVERRUN: "Samples were lost. Lower sample_rate_hz, or close other programs.",
     Status.SATURATED: "The signal reached the end of its range. Lower the gain or the light.",
-    Status.UNSTEADY: (
-        "The pairs did not add up to the same light. Look for flicker, an amplifier that clips, "
-        "or a detector that is too slow for exposure_us."
+    Status.NOISY: (
+        "The estimated error was over max_error. Look for too little light, flicker, an "
+        "amplifier that clips, or a detector that is too slow for exposure_us."
     ),
     Status.NO_SIGNAL: (
         "The masks made no difference to the signal. Check the lamp, the lens cap, the "
@@ -48,6 +48,8 @@ class Frame:
     """The reading in the gap after the frame, with all mirrors off."""
     noise_v: float = 0.0
     """The spread of a single sample."""
+    error: float | None = None
+    """The estimated rms error that the rig adds to the picture, as a share of its rms level."""
     measurements: Floats | None = field(default=None, repr=False)
     """(M,), each Σ pattern × scene. None unless the frame is good."""
     truth: Floats | None = field(default=None, repr=False)

@@ -1,5 +1,7 @@
 """The linear decoder that follows from the patterns alone."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from spc_hw.arrays import Doubles, Floats
@@ -13,9 +15,11 @@ def dct_matrix(size: int) -> Doubles:
     """The orthonormal DCT-II, one basis function per row."""
     index = np.arange(size)
     basis: Doubles = np.cos(np.pi * index[:, None] * (index + 0.5) / size)
-    return basis / np.sqrt(np.square(basis).sum(1, keepdims=True))
+    basis /= np.linalg.norm(basis, axis=1, keepdims=True)
+    return basis
 
 
+@lru_cache(maxsize=1)
 def linear_gain(patterns: PatternSet) -> Floats:
     """W with shape (M, H × W), such that scene ≈ measurements @ W.
 

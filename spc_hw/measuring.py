@@ -1,9 +1,11 @@
 """Readings to measurements: subtract the pairs, check them and put them on the scene's scale.
 
-The two masks of a pair cover the whole scene between them, so every pair sums to the same light.
-That is a check on the frame which does not depend on the trigger line.
+The two masks of a pair cover the whole scene between them, so every pair should sum to the same
+light. Noise, flicker, lag, clipping and a miscounted trigger all disturb the sums about as much
+as the differences. The sums therefore say how wrong the picture is, with no need to know the scene.
 """
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -14,58 +16,63 @@ from spc_hw.linear import linear_gain
 from spc_hw.patterns import PatternSet
 
 _NOISE_MARGIN = 8
+_FLAT = 0.1
 _BRIGHTEST = 1.25
+_DARK, _DARK_LEVEL = 0.03, 0.1
 
 
 class Meter:
     """Measures each frame on its own, so that a replay gives just what the live run gave."""
 
-    def __init__(self, patterns: PatternSet, white_v: float | str, pair_tolerance: float) -> None:
+    def __init__(self, patterns: PatternSet, white_v: float | str, max_error: float) -> None:
         self._signed = patterns.kind == "±1"
         self._pixels = patterns.patterns[0].size
-        self._tolerance = pair_tolerance
+        self._max_error = max_error
         self._white_v = None if isinstance(white_v, str) else white_v
-        self._gain = linear_gain(patterns) if self._white_v is None else None
+        self._gain = linear_gain(patterns)
 
     def measure(self, frame: Frame) -> Frame:
         """`frame` with its measurements, or with the reason why it has none."""
         if frame.readings_v is None or frame.status is Status.SATURATED:
             return frame
-        light = frame.readings_v.astype(np.float64) - frame.dark_v
-        on, off = light[::2], light[1::2]
-        status = self._judge(on + off, on - off, frame)
-        if status is not Status.GOOD:
-            return replace(frame, status=status)
-        values_v = on - off if self._signed else on
-        if self._white_v is None:
-            polarity = np.sign(light.sum())
-            measurements = self._expose(values_v * polarity)
-        else:
-            measurements = values_v * (self._pixels / (self._white_v - frame.dark_v))
-        return replace(frame, status=status, measurements=measurements.astype(np.float32))
-
-    def _judge(self, sums_v: Doubles, differences_v: Doubles, frame: Frame) -> Status:
-        total_v = float(sums_v.mean())
+        light_v = frame.readings_v.astype(np.float64) - frame.dark_v
+        on_v, off_v = light_v[::2], light_v[1::2]
+        values_v = on_v - off_v if self._signed else on_v
+        total_v = 2 * float(light_v.mean())
         margin_v = _NOISE_MARGIN * frame.noise_v
-        jumps_v = np.abs(np.diff(sums_v)) if sums_v.size > 1 else np.zeros(1)
-        if jumps_v.max() > self._tolerance * abs(total_v) + margin_v:
-            return Status.UNSTEADY
+        peak_v, level_v, error_v = self._preview(values_v, on_v + off_v, total_v)
 
-        # A sum is as noisy as a difference, and a jump holds the noise of two sums.
-        noise_v2 = (jumps_v @ jumps_v) / (2 * jumps_v.size)
-        modulated = (differences_v @ differences_v) / differences_v.size > 9 * noise_v2
         if self._white_v is None:
-            return Status.GOOD if modulated and abs(total_v) > margin_v else Status.NO_SIGNAL
-        swing_v = self._white_v - frame.dark_v
-        if abs(swing_v) <= margin_v:
-            return Status.OFF_SCALE
-        brightness = total_v / swing_v
-        if not -0.01 - margin_v / abs(swing_v) < brightness < _BRIGHTEST:
-            return Status.OFF_SCALE
-        # On a known scale, black is a right picture of a dark scene.
-        return Status.GOOD if modulated or brightness < 0.05 else Status.NO_SIGNAL
+            if abs(total_v) <= margin_v:
+                return replace(frame, status=Status.NO_SIGNAL)
+            swing_v = math.copysign(peak_v, total_v)
+        else:
+            swing_v = self._white_v - frame.dark_v
+            span_v, signed_v = abs(swing_v), total_v * math.copysign(1, swing_v)
+            if span_v <= margin_v or not -0.01 * span_v - margin_v < signed_v < _BRIGHTEST * span_v:
+                return replace(frame, status=Status.OFF_SCALE)
+            if signed_v < _DARK * span_v:  # on a known scale, black is a right picture of darkness
+                level_v = max(level_v, _DARK_LEVEL * span_v)
 
-    def _expose(self, values_v: Doubles) -> Doubles:
-        """Scale measurements so that the brightest point of a linear estimate is 1."""
-        assert self._gain is not None
-        return values_v / float(np.abs(values_v.astype(np.float32) @ self._gain).max())
+        error = error_v / level_v if level_v else math.inf
+        if error > self._max_error:
+            status = Status.NO_SIGNAL if level_v < _FLAT * abs(total_v) else Status.NOISY
+            return replace(frame, status=status, error=error)
+        measurements = (values_v * (self._pixels / swing_v)).astype(np.float32)
+        return replace(frame, status=Status.GOOD, error=error, measurements=measurements)
+
+    def _preview(
+        self, values_v: Doubles, sums_v: Doubles, total_v: float
+    ) -> tuple[float, float, float]:
+        """The peak, the rms level and the rms error of a linear estimate of the picture.
+
+        A level of 1 V means that a scene which is that bright all over would give 1 V.
+        """
+        # A jump from sum to sum holds the noise of two measurements. A slow change of the light
+        # scales each measurement instead.
+        jumps_v = np.diff(sums_v, prepend=sums_v[0]) / math.sqrt(2)
+        scaled_v = (sums_v - total_v) * np.clip(values_v / (total_v or 1), -1, 1)
+        rows = np.array([values_v, jumps_v, scaled_v], np.float32) * self._pixels
+        pictures = rows @ self._gain
+        level, *errors = np.sqrt(np.einsum("ij,ij->i", pictures, pictures) / self._pixels).tolist()
+        return float(np.abs(pictures[0]).max()), level, math.hypot(*errors)

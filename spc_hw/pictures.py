@@ -80,14 +80,14 @@ def to_unit_range(values: Array, name: str) -> Floats:
 
 def to_bytes(picture: Array) -> Array:
     """Map [0, 1] to 8-bit grey."""
-    return np.rint(np.clip(picture, 0, 1) * 255).astype(np.uint8)
+    return np.asarray(np.rint(picture.clip(0, 1) * 255), np.uint8)
 
 
 def overlaps(edges: Doubles, other_edges: Doubles) -> Doubles:
     """The length shared by each interval between `edges` and each between `other_edges`."""
     low = np.maximum(edges[:-1, None], other_edges[None, :-1])
     high = np.minimum(edges[1:, None], other_edges[None, 1:])
-    return np.maximum(high - low, 0)
+    return np.asarray(np.maximum(high - low, 0))
 
 
 @lru_cache(maxsize=256)

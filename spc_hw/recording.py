@@ -206,10 +206,10 @@ class Recording:
             "patterns": self.patterns.describe(),
         }
 
-    def frames(self) -> Iterator[Frame]:
-        """Every frame in order, measured anew from its raw readings."""
+    def frames(self, max_error: float | None = None) -> Iterator[Frame]:
+        """Every frame in order, measured anew. `max_error` replaces that of the rig file."""
         detector = self.facts["rig"]["settings"]["detector"]
-        meter = Meter(self.patterns, detector["white_v"], detector["pair_tolerance"])
+        meter = Meter(self.patterns, detector["white_v"], max_error or detector["max_error"])
         with _explained(self._reading):
             for index, time_s, status, blob, dark_v, noise_v in self._database.execute(
                 "SELECT frame, time_s, status, readings_v, dark_v, noise_v FROM frames ORDER BY 1"

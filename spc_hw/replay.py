@@ -21,6 +21,7 @@ def decode_recording(
     out: PathLike,
     *,
     patterns: PathLike | PatternSet | None = None,
+    max_error: float | None = None,
     overwrite: bool = False,
 ) -> Counter[Status]:
     """Write every frame to `out`, and return how many had each status.
@@ -43,7 +44,7 @@ def decode_recording(
         raise SpcError(f"{out} is the recording itself. Choose another name.")
 
     counts: Counter[Status] = Counter()
-    frames = islice(recording.frames(), total)  # a live recording may grow meanwhile
+    frames = islice(recording.frames(max_error), total)  # a live recording may grow meanwhile
     with output.open() as write, progress("Decoding") as report:
         while batch := list(islice(frames, _BATCH)):
             for frame, result in zip(batch, decode_frames(decoder, batch), strict=True):

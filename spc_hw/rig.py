@@ -26,7 +26,7 @@ class Rig:
         self.settings = settings
         self.patterns = patterns
         self.bench = bench
-        self._meter = Meter(patterns, settings.detector.white_v, settings.detector.pair_tolerance)
+        self._meter = Meter(patterns, settings.detector.white_v, settings.detector.max_error)
         self._stream: Generator[list[Frame]] | None = None
         self._closed = False
         pairs = mask_pairs(patterns)

@@ -17,12 +17,18 @@ def decode(
     patterns: Annotated[
         str | None, typer.Option(help="A file with the same patterns and another decoder.")
     ] = None,
+    max_error: Annotated[
+        float | None,
+        typer.Option(min=1e-6, help="Accept frames with an estimated error up to this."),
+    ] = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Decode a recording."""
     with Recording(recording) as opened:
-        counts = decode_recording(opened, out, patterns=patterns, overwrite=overwrite)
+        counts = decode_recording(
+            opened, out, patterns=patterns, max_error=max_error, overwrite=overwrite
+        )
         if opened.outcome == "cut short":
             console.print("The run has no ending on file: it was cut short, or is still going.")
     report_frames(counts, as_json)

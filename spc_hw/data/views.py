@@ -20,7 +20,7 @@ def random_view(picture: Array, shape: Shape, rng: np.random.Generator) -> Float
     zoom = rng.uniform(closest, widest)
     height, width = max(round(shape[0] * zoom), 1), max(round(shape[1] * zoom), 1)
     top, left = rng.integers(rows - height + 1), rng.integers(columns - width + 1)
-    view = fit(picture[top : top + height, left : left + width], shape).clip(0, 1)
+    view: Floats = fit(picture[top : top + height, left : left + width], shape).clip(0, 1)
     view = view ** rng.uniform(0.8, 1.25) * rng.uniform(0.8, 1)
     return view[:, ::-1] if rng.random() < 0.5 else view
 

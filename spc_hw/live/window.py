@@ -65,6 +65,8 @@ def render(snapshot: Snapshot) -> Array:
 
     left = _MARGIN if frame.truth is not None else (_WIDTH - _SIDE) // 2
     quality = "" if snapshot.psnr_db is None else f"   {snapshot.psnr_db:.1f} dB"
+    if frame.error is not None:
+        quality += f"   rig error {frame.error:.1%}"
     panel = _panel(canvas, f"Picture{quality}", left, _PICTURE_TOP, _SIDE, _SIDE)
     if frame.good:
         _draw_picture(panel, snapshot.picture)

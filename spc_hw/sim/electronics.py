@@ -66,9 +66,9 @@ class Electronics:
         spread_v = np.sqrt(settings.noise_v**2 + self._shot_v2 * np.abs(lit))
         noise_v = spread_v * np.convolve(white, self._kernel, "valid")
         output_v = settings.offset_v + settings.swing_v * lit + noise_v
-        return self.convert(output_v.clip(-settings.clip_v, settings.clip_v))
+        return self._convert(output_v.clip(-settings.clip_v, settings.clip_v))
 
-    def convert(self, volts: Array) -> Floats:
+    def _convert(self, volts: Array) -> Floats:
         """What the converter reports."""
         if self._step_v:
             volts = np.rint(volts / self._step_v) * self._step_v

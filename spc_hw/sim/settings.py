@@ -30,7 +30,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "unevenness": 0.4,
         "leak": 0.005,
         "twitch": 0.2,
-        "flicker": 0.08,
+        "flicker": 0.05,
         "drift": 0.03,
         "bandwidth_hz": 15_000,
         "offset_v": 0.25,

@@ -77,7 +77,7 @@ class Waveform:
         pulses = np.bincount(rises, minlength=size) - np.bincount(falls, minlength=size)
         trigger_v = np.float32(_TRIGGER_V) * (pulses[:-1].cumsum() > 0)
         signal_v = self._electronics.signal_v(now.light.at(local_s), times_s)
-        return Samples(first, signal_v, self._electronics.convert(trigger_v))
+        return Samples(first, signal_v, trigger_v)
 
     def _plan(self, frame: int) -> _Pass:
         start_s = self._lead_s + frame * self._frame_s

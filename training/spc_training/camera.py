@@ -40,7 +40,8 @@ class Camera(nn.Module):
         self.sensing = SignPatterns(self.moment, count)
         # Either size decodes about ten times as fast as the fastest DMD can measure.
         stages, channels = (4, 48) if self.small else (3, 32)
-        self.refiner = Refiner(shape, stages, channels).to(memory_format=torch.channels_last)
+        self.refiner = Refiner(shape, stages, channels)
+        self.refiner.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def linear_error(self) -> Tensor:
         """The mean squared error that the present patterns leave to a linear decoder."""

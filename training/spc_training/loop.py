@@ -79,7 +79,7 @@ class Trainer:
         others = [p for p in parameters if all(p is not kernel for kernel in kernels)]
         muon = Muon(kernels, _WEIGHT_DECAY)
         adam = torch.optim.Adam(
-            [{"params": others}, {"params": camera.sensing.parameters()}],
+            [{"params": others}, {"params": [camera.sensing.latent]}],
             betas=(0.9, 0.99),
             fused=True,
         )
@@ -136,7 +136,7 @@ class Trainer:
         patterns, decoder = self._camera.bind()
         generator = torch.Generator().manual_seed(0)
         total_db = 0.0
-        for scenes in self._validation.split(self._batch):
+        for scenes in torch.split(self._validation, self._batch):
             noise = self._camera.noise * torch.randn(
                 len(scenes), len(patterns), generator=generator
             )

@@ -47,7 +47,7 @@ class SecondMoment(nn.Module):
         self.register_buffer("spectrum", self._to_dct(rest).square().mean(0) + 1e-7)
 
     def _to_dct(self, vectors: Tensor) -> Tensor:
-        return self.row_dct @ vectors.unflatten(1, self.shape) @ self.column_dct.T
+        return self.row_dct @ vectors.reshape(-1, *self.shape) @ self.column_dct.T
 
     def _from_dct(self, coefficients: Tensor) -> Tensor:
         return (self.row_dct.T @ coefficients @ self.column_dct).flatten(1)

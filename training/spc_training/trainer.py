@@ -29,7 +29,7 @@ def train(dataset: Dataset, settings: TrainingSettings) -> PatternSet:
         trainer.run(report)
 
     with torch.no_grad():
-        signs, decoder = camera.to(memory_format=torch.contiguous_format).bind()
+        signs, decoder = camera.bind()
     patterns = PatternSet(signs.reshape(-1, *training.shape[1:]).numpy())
     clipped = nn.Sequential(decoder, nn.Hardtanh(0, 1))
     model = export_decoder(clipped, patterns, dataset.validation[:32])

@@ -1,0 +1,78 @@
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from helpers import hadamard, smooth_scenes
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+def need(present, what):
+    """Skip when something from outside is absent, except in CI, where it must be there."""
+    if not present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+@pytest.fixture(autouse=True)
+def _isolated(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("SPC_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    for name in ("DISPLAY", "WAYLAND_DISPLAY"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(scope="session")
+def walsh():
+    return hadamard(8)
+
+
+@pytest.fixture
+def walsh_file(walsh):
+    walsh.save("walsh.npz")
+    return "walsh.npz"
+
+
+@pytest.fixture(scope="session")
+def scenes():
+    return smooth_scenes(6, (8, 8))
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    folder = Path(os.environ.get("SPC_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    need(folder.is_dir(), "third-party data in $SPC_TEST_DATA")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def fashion_folder():
+    folder = Path("/usr/share/datasets/fashion-mnist")
+    need(folder.is_dir(), "Debian's dataset-fashion-mnist")
+    return folder
+
+
+@pytest.fixture
+def display(monkeypatch):
+    """A virtual screen."""
+    need(shutil.which("Xvfb") and shutil.which("xdotool"), "Xvfb and xdotool")
+    command = ["Xvfb", "-displayfd", "1", "-screen", "0", "1024x768x24", "-nolisten", "tcp"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        name = f":{server.stdout.readline().strip()}"
+        monkeypatch.setenv("DISPLAY", name)
+        time.sleep(0.2)
+        yield name
+        server.terminate()

@@ -1,0 +1,62 @@
+"""The shipped pattern sets keep their published quality."""
+
+import numpy as np
+import onnxruntime
+import pytest
+
+import spc_hw
+from helpers import pictures, simulate
+from spc_hw.data import load_test_scenes
+from spc_hw.patterns import SHIPPED
+
+NAMES = ["fashion32", "natural64"]
+
+
+def check_quality(name, scenes, noise, least_db):
+    decoder = spc_hw.load_decoder(name)
+    assert spc_hw.mean_psnr_db(decoder, scenes, noise) >= least_db
+    some = scenes[:300]
+    through = spc_hw.psnr_db(pictures(name, simulate(name, some, len(some))), some).mean()
+    assert through > spc_hw.mean_psnr_db(decoder, some, noise) - 1
+
+
+def test_fashion32(fashion_folder):
+    check_quality("fashion32", load_test_scenes("fashion-mnist", (32, 32)), 0, 31)
+
+
+def test_natural64(shared_data):
+    scenes = load_test_scenes(shared_data / "bsds500/test", (64, 64))
+    check_quality("natural64", scenes, 0.4 / 64**2, 23.1)
+
+
+@pytest.mark.parametrize(
+    ("name", "shape"), [("fashion32", (102, 32, 32)), ("natural64", (200, 64, 64))]
+)
+def test_the_file_contract_with_stock_libraries(name, shape):
+    path = SHIPPED / f"{name}.npz"
+    assert path.stat().st_size < 10e6
+    with np.load(path) as archive:
+        patterns, model = archive["patterns"], archive["decoder_onnx"]
+    assert (patterns.shape, patterns.dtype, set(np.unique(patterns))) == (shape, np.int8, {-1, 1})
+    session = onnxruntime.InferenceSession(model.tobytes())
+    dark = session.run(["image"], {"measurements": np.zeros((3, shape[0]), np.float32)})[0]
+    assert dark.shape == (3, *shape[1:])
+    assert dark.max() < 1e-3
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_default_scene_moves_and_suits_the_decoder(name):
+    frames = simulate(name, None, 600)
+    truth = np.stack([frame.truth for frame in frames])
+    assert np.abs(truth[0] - truth[40]).max() > 0.2
+    assert spc_hw.psnr_db(pictures(name, frames), truth).min() > 21
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_automatic_exposure_changes_only_the_scale(name):
+    stated = pictures(name, simulate(name, None, 3))
+    changes = {"detector.white_v": "auto"}
+    automatic = pictures(name, simulate(name, None, 3, changes, gain_v_per_a=-5e4, offset_v=2))
+    scale = automatic.mean() / stated.mean()
+    assert 0.75 < scale < 1.25
+    assert spc_hw.psnr_db(automatic / scale, stated).min() > 33
