@@ -23,7 +23,7 @@ LOOP_FRAMES = 22  # a whole number of samples at these rates
 def loop_samples(rig):
     """Replace the detector's `read` with a loop of what it has really measured."""
     length = round(LOOP_FRAMES * rig.frame_s * RATE_HZ)
-    rig.detector.arm()
+    rig.detector.arm(None)
     rig.dmd.start()
     runs = [rig.detector.read() for _ in range(LOOP_FRAMES + 3)]
     start = runs[1].first - 10  # in the dark before the first frame

@@ -43,7 +43,7 @@ class Frame:
     """When its first mask appeared, on the detector's clock, from arming."""
     status: Status
     readings_v: Floats | None = field(default=None, repr=False)
-    """(2M,), one for each mask. None if the masks could not be told apart."""
+    """One for each mask: (2M,) for pairs. None if the masks could not be told apart."""
     dark_v: float = 0.0
     """The reading in the gap after the frame, with all mirrors off."""
     noise_v: float = 0.0

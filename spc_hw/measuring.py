@@ -3,6 +3,7 @@
 The two masks of a pair cover the whole scene between them, so every pair should sum to the same
 light. Noise, flicker, lag, clipping and a miscounted trigger all disturb the sums about as much
 as the differences. The sums therefore say how wrong the picture is, with no need to know the scene.
+Single masks have no such check.
 """
 
 import math
@@ -27,6 +28,7 @@ class Meter:
     def __init__(self, patterns: PatternSet, white_v: float | str, max_error: float) -> None:
         self._signed = patterns.kind == "±1"
         self._pixels = patterns.patterns[0].size
+        self._count = patterns.count
         self._max_error = max_error
         self._white_v = None if isinstance(white_v, str) else white_v
         self._gain = linear_gain(patterns)
@@ -36,10 +38,16 @@ class Meter:
         if frame.readings_v is None or frame.status is Status.SATURATED:
             return frame
         light_v = frame.readings_v.astype(np.float64) - frame.dark_v
-        on_v, off_v = light_v[::2], light_v[1::2]
+        paired = len(light_v) == 2 * self._count
+        if paired:
+            on_v, off_v = light_v[::2], light_v[1::2]
+        else:
+            on_v, off_v = light_v[:-1], light_v[-1] - light_v[:-1]
         values_v = on_v - off_v if self._signed else on_v
-        total_v = 2 * float(light_v.mean())
+        total_v = float((on_v + off_v).mean())
         margin_v = _NOISE_MARGIN * frame.noise_v
+        if not paired and np.ptp(light_v) <= margin_v < abs(total_v):
+            return replace(frame, status=Status.NO_SIGNAL)
         peak_v, level_v, error_v = self._preview(values_v, on_v + off_v, total_v)
 
         if self._white_v is None:
@@ -54,8 +62,9 @@ class Meter:
             if signed_v < _DARK * span_v:  # on a known scale, black is a right picture of darkness
                 level_v = max(level_v, _DARK_LEVEL * span_v)
 
-        error = error_v / level_v if level_v else math.inf
-        if error > self._max_error:
+        share = error_v / level_v if level_v else math.inf
+        error = share if paired else None
+        if share > self._max_error:
             status = Status.NO_SIGNAL if level_v < _FLAT * abs(total_v) else Status.NOISY
             return replace(frame, status=status, error=error)
         measurements = (values_v * (self._pixels / swing_v)).astype(np.float32)

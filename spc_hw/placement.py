@@ -1,6 +1,6 @@
 """Where the patterns go on the mirror array, and the masks that result."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -8,8 +8,11 @@ from pydantic import NonNegativeInt, PositiveInt
 
 from spc_hw.arrays import Array, Bits, Shape
 from spc_hw.errors import SpcError
+from spc_hw.mosaic import Mosaic
 from spc_hw.patterns import PatternSet
 from spc_hw.settings import Settings
+
+MaskMode = Literal["pairs", "single"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,12 +32,33 @@ class Masks:
     def __len__(self) -> int:
         return len(self.cells)
 
+    def edges(self) -> tuple[Array, Array]:
+        """The mirror numbers of the edges between the rows of cells, and between the columns."""
+        rows, columns = (self.cell_mirrors * np.arange(n + 1) for n in self.cells.shape[1:])
+        return self.top + rows, self.left + columns
+
+    def mosaic(self) -> Mosaic:
+        """The masks with their dark border."""
+        rows, columns = self.edges()
+        border = [
+            (int(e[0] > 0), int(e[-1] < n))
+            for e, n in zip((rows, columns), self.mirrors, strict=True)
+        ]
+        return Mosaic(
+            np.pad(self.cells, [(0, 0), *border]),
+            np.union1d(rows, [0, self.mirrors[0]]),
+            np.union1d(columns, [0, self.mirrors[1]]),
+        )
+
     def plane(self, index: int) -> Bits:
         """The state of every mirror for one mask."""
-        grid = self.cells[index].repeat(self.cell_mirrors, 0).repeat(self.cell_mirrors, 1)
-        plane = np.zeros(self.mirrors, np.bool_)
-        plane[self.top : self.top + grid.shape[0], self.left : self.left + grid.shape[1]] = grid
+        plane: Bits = replace(self, cells=self.cells[index, None]).mosaic().expand()[0]
         return plane
+
+    def split(self, size: int, blanks: int) -> list["Masks"]:
+        """Runs of at most `size` masks, each followed by `blanks` that are all off."""
+        runs = (self.cells[start : start + size] for start in range(0, len(self), size))
+        return [replace(self, cells=np.pad(run, [(0, blanks), (0, 0), (0, 0)])) for run in runs]
 
 
 class Region(Settings):
@@ -81,8 +105,12 @@ class Placement(Settings):
         return Masks(cells, size, top, left, mirrors)
 
 
-def mask_pairs(patterns: PatternSet) -> Bits:
-    """(2M, H, W): for each pattern, the mask that is on where it is 1, and then the opposite."""
+def make_masks(patterns: PatternSet, mode: MaskMode = "pairs") -> Bits:
+    """For each pattern, the mask that is on where it is 1.
+
+    As `pairs`, each is followed by its opposite: (2M, H, W). As `single` masks, one all-on
+    reference follows them all: (M + 1, H, W).
+    """
     if patterns.kind == "grey":
         low, high = patterns.patterns.min(), patterns.patterns.max()
         raise SpcError(
@@ -90,4 +118,6 @@ def mask_pairs(patterns: PatternSet) -> Bits:
             f"(from {low:g} to {high:g})."
         )
     on = patterns.patterns > 0
+    if mode == "single":
+        return np.concatenate([on, np.ones_like(on[:1])])
     return np.stack([on, ~on], axis=1).reshape(-1, *patterns.shape)

@@ -209,12 +209,14 @@ class Recording:
     def frames(self, max_error: float | None = None) -> Iterator[Frame]:
         """Every frame in order, measured anew. `max_error` replaces that of the rig file."""
         detector = self.facts["rig"]["settings"]["detector"]
+        single = self.facts["rig"]["settings"]["dmd"]["masks"] == "single"
+        masks = self.patterns.count + 1 if single else 2 * self.patterns.count
         meter = Meter(self.patterns, detector["white_v"], max_error or detector["max_error"])
         with _explained(self._reading):
             for index, time_s, status, blob, dark_v, noise_v in self._database.execute(
                 "SELECT frame, time_s, status, readings_v, dark_v, noise_v FROM frames ORDER BY 1"
             ):
-                if blob is not None and len(blob) != 8 * self.patterns.count:
+                if blob is not None and len(blob) != 4 * masks:
                     raise SpcError(f"{self.path} is damaged: frame {index} is not whole.")
                 readings = None if blob is None else np.frombuffer(blob, "<f4")
                 yield meter.measure(Frame(index, time_s, Status(status), readings, dark_v, noise_v))

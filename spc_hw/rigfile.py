@@ -42,10 +42,6 @@ class RigSettings(Settings):
             raise ValueError(f"driver must be one of {sorted(drivers.names)}, not {name!r}")
         return drivers[name].load().model_validate(section)
 
-    @property
-    def simulated(self) -> bool:
-        return self.dmd.simulated or self.detector.simulated
-
 
 def load_rig_settings(device: PathLike, changes: Mapping[str, object] | None = None) -> RigSettings:
     """Read a rig file, or describe `sim`. `changes` maps keys like `dmd.exposure_us` to values."""
@@ -69,6 +65,22 @@ def load_rig_settings(device: PathLike, changes: Mapping[str, object] | None = N
         detector = settings.detector.model_copy(update={"white_v": settings.simulator.white_v})
         return settings.model_copy(update={"detector": detector})
     return settings
+
+
+def find_devices() -> dict[str, dict[str, Any]]:
+    """For each driver: its `section`, the devices `found`, and any `problem` in looking."""
+    drivers: dict[str, dict[str, Any]] = {}
+    for section in ("dmd", "detector"):
+        for entry in entry_points(group=f"spc_hw.{section}s"):
+            if (driver := entry.load()).simulated:
+                continue
+            search = drivers[entry.name] = {}
+            search |= {"section": section, "found": [], "problem": None}
+            try:
+                search["found"] = driver.find()
+            except SpcError as error:
+                search["problem"] = str(error).removeprefix(f"{section}: ")
+    return drivers
 
 
 def _read(device: PathLike) -> dict[str, Any]:

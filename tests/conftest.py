@@ -20,6 +20,15 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--bench",
+        metavar="RIG.toml",
+        type=lambda name: Path(name).resolve(),
+        help="run tests/test_contract.py on these real devices, with a still, lit scene",
+    )
+
+
 def need(present, what):
     """Skip when something from outside is absent, except in CI, where it must be there."""
     if not present:
@@ -52,8 +61,8 @@ def scenes():
 
 
 @pytest.fixture(scope="session")
-def shared_data():
-    folder = Path(os.environ.get("SPC_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+def outside():
+    folder = Path(os.environ.get("SPC_TEST_DATA", Path(__file__).parents[2] / "shared"))
     need(folder.is_dir(), "third-party data in $SPC_TEST_DATA")
     return folder
 

@@ -50,8 +50,8 @@ def test_fashion_mnist_from_debian(fashion_folder):
         IDX_SETS["mnist"].pictures("t10k", fashion_folder)
 
 
-def test_mnist_from_a_given_folder(shared_data):
-    assert load_test_scenes("mnist", (32, 32), data_dir=shared_data).shape == (10_000, 32, 32)
+def test_mnist_from_a_given_folder(outside):
+    assert load_test_scenes("mnist", (32, 32), data_dir=outside / "data").shape == (10_000, 32, 32)
 
 
 def test_no_view_of_a_held_out_picture_is_trained_on(capsys):

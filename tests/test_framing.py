@@ -1,16 +1,18 @@
 """Synchronisation, on waveforms that are built here and owe nothing to the simulator."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from spc_hw import DeviceError, PatternSet, Status
+from spc_hw.acquisition.edges import EdgeFinder
+from spc_hw.acquisition.framing import Framer
 from spc_hw.devices import Samples, Sampling, Timing
-from spc_hw.edges import EdgeFinder
-from spc_hw.framing import Framer
 from spc_hw.measuring import Meter
-from spc_hw.placement import mask_pairs
+from spc_hw.placement import make_masks
 from spc_hw.sim.devices import SimDetectorSettings
 
 PATTERNS = PatternSet(np.random.default_rng(1).choice([-1, 1], (8, 4, 4)))
@@ -26,7 +28,7 @@ def waveform(lost=(), extra=(), ppm=0):
     per_sample = (1 + ppm * 1e-6) / 31.7
     times = np.arange(int((FRAMES + 1) * SLOT / per_sample)) * per_sample - 3.3
     frame, slot = np.divmod(times, SLOT)
-    light = np.einsum("mij,fij->fm", mask_pairs(PATTERNS), SCENES) / 16
+    light = np.einsum("mij,fij->fm", make_masks(PATTERNS), SCENES) / 16
     lit = (times >= 0) & (slot < MASKS)
     signal = 0.1 + 2 * lit * light[frame.astype(int), np.minimum(slot.astype(int), MASKS - 1)]
     pulses = [(f, m) for f in range(FRAMES + 1) for m in range(MASKS) if (f, m) not in lost]
@@ -123,9 +125,9 @@ def test_an_inverted_trigger_line():
 @given(cuts=st.lists(st.integers(0, 400), max_size=12))
 def test_a_noisy_slow_edge_counts_once_wherever_the_runs_are_cut(cuts):
     line = 1.5 - 1.5 * np.cos(np.arange(400) * np.pi / 50) + 0.2 * (-1) ** np.arange(400)
-    finder = EdgeFinder(DETECTOR)
+    finder = EdgeFinder(1.2, rising=True)
     bounds = [0, *sorted(cuts), 400]
-    parts = [Samples(a, line[a:b], line[a:b]) for a, b in zip(bounds, bounds[1:], strict=False)]
+    parts = [Samples(a, line[a:b], line[a:b]) for a, b in pairwise(bounds)]
     edges = np.concatenate([finder.find(part) for part in parts])
     np.testing.assert_array_equal(edges, 19.5 + 100 * np.arange(4))
 

@@ -24,8 +24,8 @@ def test_fashion32(fashion_folder):
     check_quality("fashion32", load_test_scenes("fashion-mnist", (32, 32)), 0, 31)
 
 
-def test_natural64(shared_data):
-    scenes = load_test_scenes(shared_data / "bsds500/test", (64, 64))
+def test_natural64(outside):
+    scenes = load_test_scenes(outside / "data/bsds500/test", (64, 64))
     check_quality("natural64", scenes, 0.4 / 64**2, 23.1)
 
 

@@ -1,13 +1,13 @@
 """Each effect is switched on alone, and compared with what physics says it should do."""
 
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import spc_hw
 from helpers import pictures, simulate, statuses
-from spc_hw.placement import Masks
 
 WHITE = np.ones((8, 8))
 ALL_ON = spc_hw.PatternSet(np.ones((100, 8, 8)))
@@ -19,10 +19,10 @@ def samples(seconds, scene=WHITE, changes=None, **simulator):
         f"simulator.{k}": v for k, v in {"preset": "ideal", "realtime": False, **simulator}.items()
     }
     with spc_hw.open_rig("sim", ALL_ON, scene=scene, changes=keys | (changes or {})) as rig:
-        rig.detector.arm()
+        sampling = rig.detector.arm(None)
         rig.dmd.start()
         runs = [rig.detector.read()]
-        while runs[-1].first < seconds * rig.sampling.rate_hz:
+        while runs[-1].first < seconds * sampling.rate_hz:
             runs.append(rig.detector.read())
     return np.concatenate([r.signal_v for r in runs]), np.concatenate([r.trigger_v for r in runs])
 
@@ -45,9 +45,7 @@ def test_the_ideal_rig_measures_exactly(walsh, scenes):
 def test_the_photodiode_sees_what_was_uploaded(walsh, scenes):
     changes = {"simulator.preset": "ideal", "simulator.realtime": False}
     with spc_hw.open_rig("sim", walsh, scene=scenes[0], changes=changes) as rig:
-        right = rig.masks
-        mirrored = right.cells[:, :, ::-1]
-        rig.dmd.upload(Masks(mirrored, right.cell_mirrors, right.top, right.left, right.mirrors))
+        rig.dmd.upload(replace(rig.masks, cells=rig.masks.cells[:, :, ::-1]), gap=True)
         picture = pictures(walsh, rig.frames(1))[0]
     np.testing.assert_allclose(picture, scenes[0][:, ::-1], atol=1e-5)
 

@@ -20,6 +20,9 @@ def run(
         str, typer.Option(help="A pattern file, or natural64 or fashion32.")
     ] = "natural64",
     device: Annotated[str, typer.Option(help="sim, or a TOML rig file.")] = "sim",
+    emulate: Annotated[
+        bool, typer.Option("--emulate", help="Run the rig file's drivers on the simulator.")
+    ] = False,
     scene: Annotated[
         Path | None, typer.Option(help="For the simulator: a picture, folder, video or .npy stack.")
     ] = None,
@@ -45,7 +48,11 @@ def run(
     flags = {"preset": preset, "seed": seed, "realtime": False if fast else None}
     settings = {f"simulator.{key}": value for key, value in flags.items() if value is not None}
     with open_rig(
-        device, patterns, scene=scene, changes=settings | dict(map(_parse_change, changes or []))
+        device,
+        patterns,
+        emulate=emulate,
+        scene=scene,
+        changes=settings | dict(map(_parse_change, changes or [])),
     ) as rig:
         length = rig.bench.scene.length if rig.bench else None
         if frames is None and length and length > 1 and (out or record or not view):

@@ -42,15 +42,18 @@ def load_dataset(
     if source in IDX_SETS:
         pictures = IDX_SETS[str(source)].pictures("train", data_dir)
         scenes = fit(to_unit_range(pictures, str(source)), shape)
-    elif source == "natural":
-        scenes = natural_scenes(min(_NATURAL_SCENES, most), shape, rng)
-    else:
-        folder = _folder(source)
-        # Only the folder's name goes into the pattern file, which may be passed on.
+        return Dataset(str(source), scenes[:-_VALIDATION_SCENES], scenes[-_VALIDATION_SCENES:])
+    if source == "natural":
+        training = natural_scenes(min(_NATURAL_SCENES, most), shape, rng)
+        # There are too few photographs to hold any out.
+        count = min(_VALIDATION_SCENES, most // 16)
         return Dataset(
-            folder.resolve().name, *split_folder(folder, shape, min(_FOLDER_SCENES, most), rng)
+            "natural", training, natural_scenes(count, shape, rng, with_photographs=False)
         )
-    return Dataset(str(source), scenes[:-_VALIDATION_SCENES], scenes[-_VALIDATION_SCENES:])
+    folder = _folder(source)
+    parts = split_folder(folder, shape, min(_FOLDER_SCENES, most), rng)
+    # Only the folder's name goes into the pattern file, which may be passed on.
+    return Dataset(folder.resolve().name, *parts)
 
 
 def load_test_scenes(source: PathLike, shape: Shape, *, data_dir: Path | None = None) -> Floats:

@@ -23,7 +23,9 @@ _PHOTOGRAPH_SHARE = 0.12
 _VIEWS_PER_CANVAS = 4
 
 
-def natural_scenes(count: int, shape: Shape, rng: np.random.Generator) -> Floats:
+def natural_scenes(
+    count: int, shape: Shape, rng: np.random.Generator, *, with_photographs: bool = True
+) -> Floats:
     """`count` scenes with the statistics of outdoor photographs."""
     require_extra("train", "The built-in natural set", "skimage")
     folder = Path(str(files("skimage") / "data"))
@@ -35,7 +37,7 @@ def natural_scenes(count: int, shape: Shape, rng: np.random.Generator) -> Floats
 
     scenes = np.empty((count, *shape), np.float32)
     for start in track(range(0, count, _VIEWS_PER_CANVAS), "Making scenes"):
-        if rng.random() < _PHOTOGRAPH_SHARE:
+        if with_photographs and rng.random() < _PHOTOGRAPH_SHARE:
             canvas = photographs[rng.integers(len(photographs))]
         else:
             canvas = _dead_leaves(side, atlas, rng)

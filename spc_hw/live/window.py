@@ -13,7 +13,7 @@ from spc_hw.pictures import to_bytes
 Colour = tuple[int, int, int]
 _GROUND, _PANEL, _GRID = (28, 24, 22), (14, 12, 11), (62, 56, 52)
 _TEXT, _QUIET = (235, 232, 230), (160, 152, 146)
-_ON, _OFF, _ALARM = (90, 200, 255), (230, 170, 70), (90, 90, 255)
+_MEANS, _READINGS, _ALARM = (90, 200, 255), (230, 170, 70), (90, 90, 255)
 _SIDE, _MARGIN, _TRACE_HEIGHT = 384, 20, 130
 _WIDTH = 2 * _SIDE + 3 * _MARGIN
 _PICTURE_TOP = 76
@@ -78,10 +78,11 @@ def render(snapshot: Snapshot) -> Array:
         panel = _panel(canvas, "True scene", _SIDE + 2 * _MARGIN, _PICTURE_TOP, _SIDE, _SIDE)
         _draw_picture(panel, frame.truth)
 
-    title = "Photodiode: one reading for each mask, and each pair's mean"
+    paired = frame.error is not None
+    title = "Photodiode: one reading for each mask" + ", and each pair's mean" * paired
     panel = _panel(canvas, title, _MARGIN, _TRACE_TOP, _WIDTH - 2 * _MARGIN, _TRACE_HEIGHT)
     if frame.readings_v is not None:
-        _draw_trace(panel, frame.readings_v)
+        _draw_trace(panel, frame.readings_v, paired)
     return canvas
 
 
@@ -105,7 +106,7 @@ def _draw_picture(panel: Array, picture: Floats) -> None:
     panel[top : top + rows, left : left + columns] = cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)
 
 
-def _draw_trace(panel: Array, readings_v: Floats) -> None:
+def _draw_trace(panel: Array, readings_v: Floats, paired: bool) -> None:
     height, width = panel.shape[:2]
     low_v, high_v = float(readings_v.min()), float(readings_v.max())
     for volts, row in ((high_v, 10), (low_v, height - 10)):
@@ -113,5 +114,8 @@ def _draw_trace(panel: Array, readings_v: Floats) -> None:
         _write(panel, f"{volts:.3g} V", 5, row + 4, _QUIET, 0.42)
     rows = height - 10 - (readings_v - low_v) * (height - 20) / max(high_v - low_v, 1e-9)
     points = np.column_stack([np.linspace(72, width - 4, len(rows)), rows])
-    for line, colour in ((points, _OFF), ((points[::2] + points[1::2]) / 2, _ON)):
+    lines = [(points, _READINGS)]
+    if paired:
+        lines.append(((points[::2] + points[1::2]) / 2, _MEANS))
+    for line, colour in lines:
         cv2.polylines(panel, [np.rint(line).astype(np.int32)], False, colour, 1, cv2.LINE_AA)

@@ -4,13 +4,14 @@ from typing import Any, ClassVar
 
 from pydantic import Field, PositiveFloat
 
+from spc_hw.arrays import Shape
 from spc_hw.devices import (
     GAP_PERIODS,
     DetectorSettings,
-    DmdSettings,
     Samples,
     Sampling,
     Timing,
+    TriggeredDmdSettings,
 )
 from spc_hw.placement import Masks
 from spc_hw.sim.bench import Bench
@@ -18,36 +19,51 @@ from spc_hw.sim.bench import Bench
 _PULSE_US = 20.0
 
 
-class SimDmdSettings(DmdSettings):
+class SimDmdSettings(TriggeredDmdSettings):
     simulated: ClassVar[bool] = True
     width: int = Field(1920, gt=0, le=16384)
     height: int = Field(1080, gt=0, le=16384)
 
-    def open(self, bench: Bench | None) -> "SimDmd":
-        assert bench is not None
+    @property
+    def stated_mirrors(self) -> Shape:
+        return (self.height, self.width)
+
+    def emulate(self, bench: Bench) -> "SimDmd":
         return SimDmd(self, bench)
 
 
 class SimDmd:
+    capacity = 2**31
+    has_gap = True
+
     def __init__(self, settings: SimDmdSettings, bench: Bench) -> None:
         self._settings, self._bench = settings, bench
-        self.mirrors = (settings.height, settings.width)
+        self.mirrors = settings.stated_mirrors
 
-    def upload(self, masks: Masks) -> Timing:
-        period_us = self._settings.exposure_us + self._settings.dark_us
-        pulse_us = min(_PULSE_US, period_us / 3)
-        timing = Timing(self._settings.exposure_us, period_us, GAP_PERIODS * period_us, pulse_us)
-        self._bench.load(masks, timing)
+    def upload_s(self, masks: Masks) -> float:
+        return 0.0
+
+    def upload(self, masks: Masks, gap: bool) -> Timing:
+        settings = self._settings
+        period_us = settings.exposure_us + settings.dark_us
+        timing = Timing(
+            settings.exposure_us,
+            period_us,
+            gap_us=GAP_PERIODS * period_us * gap,
+            pulse_us=min(_PULSE_US, period_us / 4),
+            delay_us=settings.trigger_delay_us,
+        )
+        self._bench.load([masks.mosaic()], timing)
         return timing
 
     def start(self) -> None:
-        self._bench.running = True
+        self._bench.start()
 
     def stop(self) -> None:
-        self._bench.running = False
+        self._bench.stop()
 
     def close(self) -> None:
-        self.stop()
+        """There is nothing to release."""
 
     def describe(self) -> dict[str, Any]:
         return {"name": "simulated DMD"}
@@ -57,8 +73,7 @@ class SimDetectorSettings(DetectorSettings):
     simulated: ClassVar[bool] = True
     range_v: PositiveFloat = 10
 
-    def open(self, bench: Bench | None) -> "SimDetector":
-        assert bench is not None
+    def emulate(self, bench: Bench) -> "SimDetector":
         return SimDetector(self, bench)
 
 
@@ -66,8 +81,9 @@ class SimDetector:
     def __init__(self, settings: SimDetectorSettings, bench: Bench) -> None:
         self._settings, self._bench = settings, bench
 
-    def arm(self) -> Sampling:
-        return self._bench.arm(self._settings.sample_rate_hz, self._settings.range_v)
+    def arm(self, timing: Timing | None) -> Sampling:
+        range_v = self._settings.range_v
+        return self._bench.arm(self._settings.sample_rate_hz, -range_v, range_v)
 
     def read(self) -> Samples:
         return self._bench.read()

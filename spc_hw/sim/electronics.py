@@ -34,14 +34,19 @@ class Lag:
 
 
 class Electronics:
-    def __init__(self, settings: SimulatorSettings, rate_hz: float, range_v: float) -> None:
-        self._settings = settings
-        self._range_v = range_v
-        self._rng = np.random.default_rng(settings.seed)
-        self._flicker_phase = self._rng.uniform(0, 2 * math.pi)
+    def __init__(
+        self,
+        settings: SimulatorSettings,
+        rate_hz: float,
+        range_v: tuple[float, float],
+        bits: int,
+        rng: np.random.Generator,
+    ) -> None:
+        self._settings, self._rng = settings, rng
+        self._flicker_phase = rng.uniform(0, 2 * math.pi)
         self.lag_s = 1 / (2 * math.pi * settings.bandwidth_hz)
-        self._step_v = 2 * range_v / 2**settings.adc_bits if settings.adc_bits else 0.0
-        self.high_v = range_v - self._step_v
+        self._step_v = (range_v[1] - range_v[0]) / 2**bits if bits else 0.0
+        self._low_v, self.high_v = range_v[0], range_v[1] - self._step_v
 
         # Noise passes through the amplifier too, so neighbouring samples share some of it.
         memory = rate_hz * self.lag_s
@@ -72,4 +77,4 @@ class Electronics:
         """What the converter reports."""
         if self._step_v:
             volts = np.rint(volts / self._step_v) * self._step_v
-        return np.asarray(volts.clip(-self._range_v, self.high_v), np.float32)
+        return np.asarray(volts.clip(self._low_v, self.high_v), np.float32)

@@ -1,10 +1,13 @@
 """How much of the scene's light each uploaded mask sends to the photodiode."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from spc_hw.arrays import Doubles, Floats, Shape
+from spc_hw.arrays import Array, Doubles, Floats, Shape
+from spc_hw.mosaic import Mosaic
 from spc_hw.pictures import overlaps
-from spc_hw.placement import Masks, Placement
+from spc_hw.placement import Placement
 from spc_hw.sim.settings import SimulatorSettings
 
 
@@ -12,16 +15,28 @@ class Optics:
     """The scene is imaged on the mirrors as `image` says, wherever the masks may be."""
 
     def __init__(
-        self, masks: Masks, image: Placement, shape: Shape, settings: SimulatorSettings
+        self, masks: Sequence[Mosaic], image: Placement, shape: Shape, settings: SimulatorSettings
     ) -> None:
-        pixels = image.place(np.ones((1, *shape), np.bool_), masks.mirrors)
-        down, across = (_coverage(pixels, masks, axis) for axis in (0, 1))
-        as_on_mirrors = (down @ masks.cells @ across.T).reshape(len(masks), -1)
+        """Each of `masks` holds one mask, or a stack of them."""
+        pixels = image.place(np.ones((1, *shape), np.bool_), masks[0].mirrors)
+        row_edges, column_edges = pixels.edges()
+        as_on_mirrors = np.concatenate(
+            [
+                (
+                    _coverage(row_edges, mosaic.row_edges)
+                    @ mosaic.tiles
+                    @ _coverage(column_edges, mosaic.column_edges).T
+                ).reshape(-1, shape[0] * shape[1])
+                for mosaic in masks
+            ]
+        )
         order = image.orient(np.arange(shape[0] * shape[1]).reshape(shape)).ravel()
-        self._on = np.empty_like(as_on_mirrors)
-        self._on[:, order] = as_on_mirrors
+        self._on: Floats = as_on_mirrors.take(np.argsort(order), axis=1)
         self._illumination = _illumination(shape, settings.unevenness)
         self._leak = settings.leak
+
+    def __len__(self) -> int:
+        return len(self._on)
 
     def light(self, scene: Floats) -> Doubles:
         """The light for each mask, and lastly with all mirrors off. All white, all on gives 1."""
@@ -30,14 +45,9 @@ class Optics:
         return (through * (1 - self._leak) + self._leak * float(lit.sum())) / lit.size
 
 
-def _coverage(pixels: Masks, masks: Masks, axis: int) -> Floats:
-    """Along one axis, the share of each scene pixel that each mask cell covers."""
-    pixel_edges, cell_edges = (
-        (grid.top, grid.left)[axis]
-        + grid.cell_mirrors * np.arange(grid.cells.shape[axis + 1] + 1.0)
-        for grid in (pixels, masks)
-    )
-    return (overlaps(pixel_edges, cell_edges) / pixels.cell_mirrors).astype(np.float32)
+def _coverage(pixel_edges: Array, tile_edges: Array) -> Floats:
+    """Along one axis, the share of each scene pixel that each tile covers."""
+    return np.asarray(overlaps(pixel_edges, tile_edges) / np.diff(pixel_edges)[:, None], np.float32)
 
 
 def _illumination(shape: Shape, unevenness: float) -> Floats:

@@ -1,6 +1,6 @@
 """The `[simulator]` section of a rig file, and its presets."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, model_validator
 
@@ -42,12 +42,14 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 
 class Faults(Settings):
-    """Each is either the chance that a frame has the fault, or a list of the frames that do."""
+    """A number is the chance that a frame has the fault, and a list names the frames that do."""
 
     lost_trigger: Share | list[NonNegativeInt] = 0
     extra_trigger: Share | list[NonNegativeInt] = 0
     overrun: Share | list[NonNegativeInt] = 0
     unplug: Share | list[NonNegativeInt] = 0
+    unplug_dmd: Share | list[NonNegativeInt] = 0
+    no_trigger_cable: bool = False
 
 
 class SimulatorSettings(Settings):
@@ -100,3 +102,10 @@ class SimulatorSettings(Settings):
     @property
     def white_v(self) -> float:
         return self.offset_v + self.swing_v
+
+    def giving(self, white_v: float) -> Self:
+        """With the gain at which a white scene gives `white_v`, unless a gain is set."""
+        if {"gain_v_per_a", "photocurrent_ua"} & self.model_fields_set:
+            return self
+        gain = (white_v - self.offset_v) / (self.photocurrent_ua * 1e-6)
+        return self.model_copy(update={"gain_v_per_a": gain})

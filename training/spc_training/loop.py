@@ -22,6 +22,7 @@ _DESIGN_RATE = 0.03
 _KERNEL_RATE, _OTHER_RATE, _PATTERN_RATE = 0.025, 0.003, 0.03
 _WEIGHT_DECAY = 0.02
 _WARM_UP_STEPS = 30
+_SHORT_RUN_STEPS = 2000
 _DECAY_SHARE = 0.7
 _FREEZE_AT = 0.7
 _VALIDATIONS = 20
@@ -83,11 +84,12 @@ class Trainer:
             betas=(0.9, 0.99),
             fused=True,
         )
+        started = time.monotonic()
         validations, remark, stale = 0, "", True
         for step, scenes in enumerate(self._batches()):
-            spent = (time.monotonic() - self._started) / self._budget_s
+            spent = (time.monotonic() - started) / (self._budget_s - (started - self._started))
             done = max(spent, self.scenes_seen / self._budget_scenes)
-            if done >= 1:
+            if not 0 <= spent < 1 or done >= 1:
                 break
             if done * _VALIDATIONS >= validations:
                 validations = int(done * _VALIDATIONS) + 1
@@ -106,9 +108,11 @@ class Trainer:
 
             camera.zero_grad()
             torch.autograd.backward(loss)
-            rate = min((step + 1) / _WARM_UP_STEPS, (1 - done) / _DECAY_SHARE, 1)
+            # A long run does better with smaller steps.
+            pace = min(_SHORT_RUN_STEPS * done / step, 1) ** 0.4 if step else 1
+            rate = pace * min((step + 1) / _WARM_UP_STEPS, (1 - done) / _DECAY_SHARE, 1)
             adam.param_groups[0]["lr"] = _OTHER_RATE * rate
-            adam.param_groups[1]["lr"] = _PATTERN_RATE * max(1 - done / _FREEZE_AT, 0)
+            adam.param_groups[1]["lr"] = _PATTERN_RATE * pace * max(1 - done / _FREEZE_AT, 0)
             adam.step()
             muon.step(_KERNEL_RATE * rate)
             if learn_patterns:

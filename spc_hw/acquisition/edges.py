@@ -3,15 +3,14 @@
 import numpy as np
 
 from spc_hw.arrays import Array, Doubles
-from spc_hw.devices import DetectorSettings, Samples
+from spc_hw.devices import Samples
 
 
 class EdgeFinder:
-    """A Schmitt trigger. It switches at `trigger_v` upwards, and at half of that downwards."""
+    """A Schmitt trigger. It switches at `threshold_v` upwards, and at half of that downwards."""
 
-    def __init__(self, settings: DetectorSettings) -> None:
-        self._threshold_v = settings.trigger_v
-        self._rising = settings.trigger_edge == "rising"
+    def __init__(self, threshold_v: float, rising: bool) -> None:
+        self._threshold_v, self._rising = threshold_v, rising
         self._armed = False
 
     def find(self, samples: Samples) -> Doubles:

@@ -2,7 +2,8 @@
 
 A frame is exactly as many evenly spaced triggers as there are masks, followed by a gap with none.
 Anything else in a frame's time slot makes that frame bad. Nothing is padded or guessed, and no
-count is carried from frame to frame, so a fault cannot spread to the next.
+count is carried from frame to frame, so a fault cannot spread to the next. A DMD that can leave no
+gap is the exception: see `counting`.
 """
 
 import math
@@ -10,15 +11,14 @@ import math
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from spc_hw.acquisition.counting import TRIGGER_WAIT_S, blanks_agree, no_triggers
+from spc_hw.acquisition.edges import EdgeFinder
 from spc_hw.arrays import Array, Doubles
-from spc_hw.devices import DetectorSettings, Samples, Sampling, Timing
-from spc_hw.edges import EdgeFinder
+from spc_hw.devices import BLANKS, DetectorSettings, Readings, Samples, Sampling, Timing
 from spc_hw.errors import DeviceError
 from spc_hw.frames import Frame, Status
 
 MOST_FRAME_SAMPLES = 2**27
-_TRIGGER_WAIT_S = 2.0
-_SHORTEST_SETTLE_US = 25.0  # 13 µs for the mirrors, and the rest for a detector of 50 kHz or more
 
 
 class Framer:
@@ -28,21 +28,19 @@ class Framer:
         self, masks: int, timing: Timing, sampling: Sampling, settings: DetectorSettings
     ) -> None:
         per_us = sampling.rate_hz * 1e-6
-        self.settle_us = settings.settle_us
-        if self.settle_us is None:
-            self.settle_us = max(_SHORTEST_SETTLE_US, 0.2 * timing.exposure_us)
-        _check_timing(masks, timing, sampling, self.settle_us)
+        settle_us = settings.settle_for(timing)
+        _check_timing(masks, timing, sampling, settle_us)
 
+        self.in_step_by_itself = timing.gap_us > 0
+        self._timing, self._sampling = timing, sampling
         self._masks = masks
         self._settings = settings
         self._rate_hz = sampling.rate_hz
         self._period = timing.period_us * per_us
         self._length = timing.frame_s(masks) * sampling.rate_hz
-        self._settle = self.settle_us * per_us
-        self._window = math.floor((timing.exposure_us - self.settle_us) * per_us) - 1
+        self._settle = (settle_us - timing.delay_us) * per_us
+        self._window = math.floor((timing.exposure_us - settle_us) * per_us) - 1
         self._jitter = max(1.1, 0.02 * self._period)
-        low_v, high_v = settings.saturation_v or (-math.inf, math.inf)
-        self._rails_v = (max(low_v, sampling.low_v), min(high_v, sampling.high_v))
         self._steps = np.arange(masks) - (masks - 1) / 2
 
         self._index = 0
@@ -51,13 +49,14 @@ class Framer:
         self._restart(0)
 
     def _restart(self, first: int) -> None:
-        self._finder = EdgeFinder(self._settings)
+        self._finder = EdgeFinder(self._settings.trigger_v, self._settings.trigger_edge == "rising")
         self._signal: list[Array] = []
         self._edges: Doubles = np.empty(0)
         self._origin = self._end = self._last_edge = first
 
-    def feed(self, samples: Samples) -> list[Frame]:
+    def feed(self, samples: Samples | Readings) -> list[Frame]:
         """The frames that these samples complete, good and bad, in order."""
+        assert isinstance(samples, Samples)
         if samples.first != self._end:
             self._restart(samples.first)
             self._lost_until = samples.first + self._period
@@ -83,12 +82,9 @@ class Framer:
             if self._expected is None:
                 self._expected = float(edges[0])
         silent = self._end - self._last_edge
-        if silent > _TRIGGER_WAIT_S * self._rate_hz + 20 * self._period:
-            raise DeviceError(
-                f"detector: expected about {silent / self._period:.0f} triggers in "
-                f"{silent / self._rate_hz:.1f} s, saw 0. Check the cable from the DMD's trigger "
-                f"output, and that its pulses pass trigger_v = {self._settings.trigger_v:g}."
-            )
+        if silent > TRIGGER_WAIT_S * self._rate_hz + 20 * self._period:
+            hint = f", whose pulses must pass trigger_v = {self._settings.trigger_v:g}"
+            raise no_triggers(silent / self._rate_hz, self._timing, hint)
 
     def _discard(self, before: float) -> None:
         spent = min(max(math.floor(before), self._origin), self._end) - self._origin
@@ -120,6 +116,22 @@ class Framer:
 
     def _find_grid(self, expected: float) -> tuple[float, float] | None:
         """The start and period of a whole frame that begins within half a frame of `expected`."""
+        for run in self._runs(expected):
+            middle = run.mean()
+            period = float((run - middle) @ self._steps / (self._steps @ self._steps))
+            start = float(middle + self._steps[0] * period)
+            even = np.abs(run - middle - self._steps * period).max() <= self._jitter
+            held = self._origin <= min(start, start + self._settle)
+            if even and held and start < expected + self._length / 2:
+                return start, period
+        return None
+
+    def _runs(self, expected: float) -> list[Doubles]:
+        """Each run of as many edges as there are masks that may be this frame."""
+        if not self.in_step_by_itself:
+            bounds = expected - self._period / 2 + np.array([0, self._length])
+            run = self._edges[slice(*np.searchsorted(self._edges, bounds))]
+            return [run] if len(run) == self._masks and expected >= self._lost_until else []
         bounds = expected + self._length * np.array([-0.5, 1.5])
         edges = self._edges[slice(*np.searchsorted(self._edges, bounds))]
         gaps = np.diff(edges, append=math.inf)
@@ -128,44 +140,38 @@ class Framer:
         counts = np.diff(ends, prepend=-1)
         # Stray pulses in the previous frame's gap may lengthen the run at its front.
         whole = (counts >= self._masks) & (counts <= self._masks + gap / self._period)
-        for end in ends[whole & (gaps[ends] > gap + self._period / 2)]:
-            run = edges[end + 1 - self._masks : end + 1]
-            middle = run.mean()
-            period = float((run - middle) @ self._steps / (self._steps @ self._steps))
-            start = float(middle + self._steps[0] * period)
-            even = np.abs(run - middle - self._steps * period).max() <= self._jitter
-            if even and self._origin <= start < expected + self._length / 2:
-                return start, period
-        return None
+        ends = ends[whole & (gaps[ends] > gap + self._period / 2)]
+        return [edges[end + 1 - self._masks : end + 1] for end in ends]
 
     def _average(self, start: float, period: float, length: float) -> Frame:
-        # One window for each mask, and one more in the last period of the dark gap.
-        starts = np.append(np.arange(self._masks) * period, length - period)
+        starts = np.arange(self._masks) * period
+        if self.in_step_by_itself:  # the dark level is read in the last period of the gap
+            starts = np.append(starts, length - period)
         firsts = np.ceil(starts + (start + self._settle - self._origin)).astype(np.intp)
         signal = self._joined_signal()
         windows = sliding_window_view(signal, self._window)[firsts]
         readings = windows.mean(axis=1, dtype=np.float64).astype(np.float32)
         noise_v = 1.48 * float(np.median(np.abs(windows[:, -1] - readings)))
-        in_range = self._rails_v[0] < windows.min() and windows.max() < self._rails_v[1]
-        status = Status.GOOD if in_range else Status.SATURATED
         time_s = start / self._rate_hz
-        return Frame(self._index, time_s, status, readings[:-1], float(readings[-1]), noise_v)
+        if not (self.in_step_by_itself or blanks_agree(readings, self._sampling)):
+            return Frame(self._index, time_s, Status.SYNC)
+        in_range = self._settings.within_range(windows, self._sampling)
+        status = Status.GOOD if in_range else Status.SATURATED
+        lit = readings[: -1 if self.in_step_by_itself else -BLANKS]
+        return Frame(self._index, time_s, status, lit, float(readings[-1]), noise_v)
 
 
 def _check_timing(masks: int, timing: Timing, sampling: Sampling, settle_us: float) -> None:
-    if settle_us >= timing.exposure_us:
-        raise DeviceError(
-            f"detector: a settling time of {settle_us:g} µs leaves nothing of an exposure of "
-            f"{timing.exposure_us:g} µs. Raise dmd.exposure_us or lower detector.settle_us."
-        )
     # The pulse and the rest between pulses must each catch a sample, and the window two.
     shortest_us = min(timing.pulse_us, timing.period_us - timing.pulse_us)
+    if sampling.latched:
+        shortest_us = timing.period_us / 2
     needed_hz = max(1.25e6 / shortest_us, 3.01e6 / (timing.exposure_us - settle_us))
     if sampling.rate_hz < needed_hz:
         raise DeviceError(
             f"detector: {sampling.rate_hz:g} samples a second are too few for {timing.pulse_us:g} "
             f"µs trigger pulses and an exposure of {timing.exposure_us:g} µs. "
-            f"Set sample_rate_hz to at least {math.ceil(needed_hz)}."
+            f"Set sample_rate_hz to at least {math.ceil(needed_hz)}, or lengthen the masks."
         )
     if timing.frame_s(masks) * sampling.rate_hz > MOST_FRAME_SAMPLES:
         raise DeviceError(

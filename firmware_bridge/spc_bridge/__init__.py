@@ -1,0 +1,1 @@
+"""Drivers for real devices, and their emulators. Each was tested against its emulator only."""

@@ -1,0 +1,1 @@
+"""ViALUX ALP controllers through ALP4lib. Tested against an emulator only."""

@@ -1,0 +1,1 @@
+"""The TI DLPC900 in pattern-on-the-fly mode. Tested against an emulator only."""

@@ -1,0 +1,1 @@
+"""NI-DAQmx devices through nidaqmx. Tested against an emulator only."""

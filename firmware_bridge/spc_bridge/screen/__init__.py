@@ -1,0 +1,1 @@
+"""A video projector or second screen. Tested against an emulator and Xvfb only."""

@@ -1,0 +1,1 @@
+"""From devices to frames of raw readings, for each way of keeping them in step."""

@@ -1,0 +1,106 @@
+"""Patterns and masks as files for other software."""
+
+import csv
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from PIL import Image
+
+from spc_hw.arrays import Shape
+from spc_hw.errors import SpcError
+from spc_hw.files import PathLike, check_writable, whole_file
+from spc_hw.patterns import PatternSet
+from spc_hw.placement import MaskMode, Masks, Placement, make_masks
+from spc_hw.progress import track
+
+PictureFormat = Literal["bmp", "png"]
+
+
+def export_patterns(patterns: PatternSet, path: PathLike, *, overwrite: bool = False) -> None:
+    """Write `.npy`, or `.mat` with `patterns` (M, H, W) and `matrix` (M, H × W), row by row."""
+    path = Path(path)
+    check_writable(path, overwrite)
+    with whole_file(path) as partial:
+        if path.suffix.lower() == ".npy":
+            with partial.open("wb") as file:
+                np.save(file, patterns.patterns)
+        else:
+            from scipy.io import savemat
+
+            # As doubles, because MATLAB's integers saturate and cannot be multiplied as matrices.
+            matrix = patterns.matrix.astype(np.float64)
+            stack = matrix.reshape(patterns.patterns.shape)
+            savemat(
+                partial, {"patterns": stack, "matrix": matrix}, appendmat=False, do_compression=True
+            )
+
+
+def export_masks(
+    patterns: PatternSet,
+    path: PathLike,
+    mirrors: Shape,
+    *,
+    placement: Placement | None = None,
+    mode: MaskMode = "pairs",
+    picture_format: PictureFormat = "bmp",
+    row_bytes: int | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Write the masks at the DMD's resolution, in the order shown, with an index as CSV.
+
+    A `.bin` path gets packed bits in rows of `row_bytes`. Any other is a folder of 1-bit pictures.
+    """
+    path = Path(path)
+    masks = (placement or Placement()).place(make_masks(patterns, mode), mirrors)
+    if path.suffix.lower() == ".bin":
+        index = path.with_suffix(".csv")
+        check_writable(path, overwrite)
+        check_writable(index, overwrite)
+        places = _write_packed(masks, path, row_bytes)
+    else:
+        index = path / "index.csv"
+        path.mkdir(exist_ok=True)
+        old = [file for kind in ("bmp", "png") for file in path.glob(f"mask-[0-9]*.{kind}")]
+        for file in (index, *old):
+            check_writable(file, overwrite)
+        for file in old:
+            file.unlink()
+        places = _write_pictures(masks, path, picture_format)
+
+    rows = list(zip(range(len(masks)), _roles(patterns.count, mode), places, strict=True))
+    with whole_file(index) as partial, partial.open("w", newline="") as table:
+        header = ["mask", "pattern", "role", "offset" if index.parent != path else "file"]
+        csv.writer(table).writerows([header, *([n, *role, place] for n, role, place in rows)])
+
+
+def _roles(count: int, mode: MaskMode) -> Iterator[tuple[int | None, str]]:
+    for pattern in range(count):
+        yield pattern, "positive"
+        if mode == "pairs":
+            yield pattern, "negative"
+    if mode == "single":
+        yield None, "reference"
+
+
+def _write_packed(masks: Masks, path: Path, row_bytes: int | None) -> list[int] | list[str]:
+    least = -(-masks.mirrors[1] // 8)
+    if row_bytes is not None and row_bytes < least:
+        raise SpcError(f"A row of {masks.mirrors[1]} mirrors needs --row-bytes {least} or more.")
+    offsets = []
+    with whole_file(path) as partial, partial.open("wb") as file:
+        for number in track(range(len(masks)), "Exporting"):
+            offsets.append(file.tell())
+            rows = np.packbits(masks.plane(number), axis=1)
+            file.write(np.pad(rows, [(0, 0), (0, (row_bytes or least) - least)]).tobytes())
+    return offsets
+
+
+def _write_pictures(masks: Masks, folder: Path, picture_format: PictureFormat) -> list[str]:
+    digits = len(str(len(masks) - 1))
+    names = [f"mask-{number:0{digits}}.{picture_format}" for number in range(len(masks))]
+    for number in track(range(len(masks)), "Exporting"):
+        packed = np.packbits(masks.plane(number), axis=1).tobytes()
+        Image.frombytes("1", masks.mirrors[::-1], packed).save(folder / names[number])
+    return names
