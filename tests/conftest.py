@@ -2,7 +2,6 @@ import os
 import shutil
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -78,10 +77,9 @@ def fashion_folder():
 def display(monkeypatch):
     """A virtual screen."""
     need(shutil.which("Xvfb") and shutil.which("xdotool"), "Xvfb and xdotool")
-    command = ["Xvfb", "-displayfd", "1", "-screen", "0", "1024x768x24", "-nolisten", "tcp"]
+    command = ["Xvfb", "-displayfd", "1", "-screen", "0", "1024x768x24", "-noreset"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         name = f":{server.stdout.readline().strip()}"
         monkeypatch.setenv("DISPLAY", name)
-        time.sleep(0.2)
         yield name
         server.terminate()

@@ -1,13 +1,15 @@
 """The docs' examples run, and their tables name every setting."""
 
 import re
-import runpy
+import sys
+from importlib.metadata import entry_points
+from pathlib import Path
 
+import numpy as np
 import pytest
 
-from helpers import ROOT
+from helpers import ROOT, command
 from spc_hw.placement import Placement
-from spc_hw.sim.devices import SimDetectorSettings, SimDmdSettings
 from spc_hw.sim.settings import Faults, SimulatorSettings
 
 
@@ -18,20 +20,25 @@ def test_the_python_examples_run(page):
     exec("\n".join(blocks), {})
 
 
-def test_the_bench_script_runs(capsys):
-    runpy.run_path(str(ROOT / "examples/bench.py"))
-    assert len(capsys.readouterr().out.splitlines()) == 10
+@pytest.mark.parametrize("rig", ["sim", "dlpc900-ni", "alp-ni", "dlpc900-serial"])
+def test_the_bench_script_runs(rig):
+    script, device = ROOT / "examples/bench.py", ROOT / f"examples/rigs/{rig}.toml"
+    assert "2 good" in command(sys.executable, script, device, "--emulate", "--frames", 3).stdout
+    assert np.load("bench.npy").std() > 0.1
 
 
-@pytest.mark.parametrize(
-    ("page", "sections"),
-    [
-        ("rigs.md", [SimDmdSettings, SimDetectorSettings, Placement]),
-        ("simulator.md", [SimulatorSettings, Faults]),
-    ],
-)
-def test_every_key_is_documented(page, sections):
-    text = (ROOT / "docs" / page).read_text("utf-8")
-    assert [
-        key for section in sections for key in section.model_fields if f"`{key}`" not in text
-    ] == []
+def test_the_readmes_commands_run(fashion_folder):
+    Path("examples").symlink_to(ROOT / "examples")
+    shortened = {"train": " --epochs 0.05", "--patterns": " --frames 3"}
+    for line in re.findall(r"^spc.*", (ROOT / "README.md").read_text("utf-8"), re.MULTILINE):
+        command(line + shortened.get(line.split()[1], ""))
+    assert Path("film.mp4").stat().st_size > 10_000
+
+
+def test_every_key_is_documented():
+    text = "".join(page.read_text("utf-8") for page in (ROOT / "docs").glob("*.md"))
+    drivers = [
+        e.load() for kind in ("dmds", "detectors") for e in entry_points(group=f"spc_hw.{kind}")
+    ]
+    sections = [*drivers, Placement, SimulatorSettings, Faults]
+    assert [key for s in sections for key in s.model_fields if f"`{key}`" not in text] == []

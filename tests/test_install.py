@@ -25,7 +25,11 @@ def check_bare_install(requirement):
     )
     command("bare/bin/spc-run --device sim --frames 3 --out a.npy")
     assert np.load("a.npy").std() > 0.1
-    for line, extra in (("train --data natural", "train"), ("run --frames 1 --out a.mp4", "view")):
+    for line, extra in (
+        ("train --data natural", "train"),
+        ("run --frames 1 --out a.mp4", "view"),
+        (f"run --device {ROOT}/examples/rigs/alp-ni.toml", "alp"),
+    ):
         assert f'pip install ".[{extra}]"' in command(f"bare/bin/spc {line}", fails=True).stderr
 
 

@@ -9,27 +9,29 @@ from spc_hw.live.state import View
 from spc_hw.live.terminal import TerminalView
 from spc_hw.progress import console
 
-
-def window_problem() -> str | None:
-    """Why no window can open, or None if one can."""
-    if sys.platform == "linux" and not (os.getenv("DISPLAY") or os.getenv("WAYLAND_DISPLAY")):
-        return "There is no display"
-    try:
-        require_extra("view", "The window", "cv2")
-    except SpcError as error:
-        return str(error)
-    # When the display does not answer, OpenCV aborts the whole process. So try in another.
-    trial = [sys.executable, "-P", "-c", "import cv2; cv2.namedWindow('spc-run')"]
-    if subprocess.run(trial, capture_output=True).returncode:
-        return "OpenCV cannot open a window on this display"
-    return None
+_TRIAL = "import cv2, sys; cv2.namedWindow('spc-run'); print('open', flush=True); sys.stdin.read()"
 
 
 def open_view() -> View:
     """The window if it can open, and else the terminal, with one line that says why."""
-    if problem := window_problem():
+    try:
+        return _open_window()
+    except SpcError as problem:
         console.print(f"{problem}. Showing the status here.")
         return TerminalView()
-    from spc_hw.live.window import WindowView
 
-    return WindowView()
+
+def _open_window() -> View:
+    if sys.platform == "linux" and not (os.getenv("DISPLAY") or os.getenv("WAYLAND_DISPLAY")):
+        raise SpcError("There is no display")
+    require_extra("view", "The window", "cv2")
+    # When the display does not answer, OpenCV aborts the whole process, so another tries first.
+    # It stays until our window is up, because a bare X server resets when its last client leaves.
+    pipe = subprocess.PIPE
+    command = [sys.executable, "-P", "-c", _TRIAL]
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as trial:
+        if trial.stdout is None or not trial.stdout.readline():
+            raise SpcError("OpenCV cannot open a window on this display")
+        from spc_hw.live.window import WindowView
+
+        return WindowView()

@@ -1,4 +1,4 @@
-"""The OpenCV window. Import this only once `window_problem` has found none."""
+"""The OpenCV window. `display.open_view` checks that it can open."""
 
 import textwrap
 
