@@ -3,6 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -16,6 +17,7 @@ from spc_hw.linear import linear_gain
 from spc_hw.patterns import PatternSet, load_patterns
 
 HASH_KEY = "pattern_hash"
+_OUTSIDE_FOLDER_KEY = "session.model_external_initializers_file_folder_path"
 _PIXELS_PER_BATCH = 2**15  # small enough that a network's features stay in the cache
 
 
@@ -68,6 +70,8 @@ class OnnxDecoder(Decoder):
         # Leave cores for acquisition. The networks are too small to gain from many threads.
         options.intra_op_num_threads = threads or min(max((os.cpu_count() or 1) // 2, 1), 4)
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        # A model may name files to take its weights from. Give it nowhere to find them.
+        options.add_session_config_entry(_OUTSIDE_FOLDER_KEY, str(Path(__file__, "nowhere")))
         options.log_severity_level = 4
         try:
             self._session = onnxruntime.InferenceSession(
@@ -92,7 +96,10 @@ class OnnxDecoder(Decoder):
             )
 
     def _decode(self, batch: Floats) -> Floats:
-        images: Floats = self._session.run(["image"], {"measurements": batch})[0]
+        try:
+            images: Floats = self._session.run(["image"], {"measurements": batch})[0]
+        except Exception as error:
+            raise SpcError(f"The decoder failed on {len(batch)} frames: {error}") from error
         return images
 
 

@@ -40,8 +40,9 @@ def linear_gain(patterns: PatternSet) -> Floats:
     frequency[0, 0] = 0.15 / max(rows, columns)  # the mean brightness outweighs all detail
     power = frequency**-2.0
     power *= 0.25 * pixels / power.sum()
-    spectra = down @ patterns.patterns @ across.T
-    cross = (down.T @ (spectra * power) @ across).reshape(count, pixels)
+    cross = np.empty((count, pixels))
+    for row, pattern in zip(cross, patterns.patterns, strict=True):
+        row[:] = (down.T @ (down @ pattern @ across.T * power) @ across).ravel()
     noise = TYPICAL_NOISE * max(float(np.abs(matrix).sum(1).max()), 1e-12)
     gram = cross @ matrix.T + noise**2 * np.eye(count)
-    return np.linalg.solve(gram, cross).astype(np.float32)
+    return np.asarray(np.linalg.inv(gram) @ cross, np.float32)

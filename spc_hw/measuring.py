@@ -17,6 +17,7 @@ from spc_hw.linear import linear_gain
 from spc_hw.patterns import PatternSet
 
 _NOISE_MARGIN = 8
+_COLUMNS_AT_ONCE = 8192
 _FLAT = 0.1
 _BRIGHTEST = 1.25
 _DARK, _DARK_LEVEL = 0.03, 0.1
@@ -32,6 +33,11 @@ class Meter:
         self._max_error = max_error
         self._white_v = None if isinstance(white_v, str) else white_v
         self._gain = linear_gain(patterns)
+        # With this, the size of a picture follows from its measurements without making it.
+        self._gram = np.zeros((self._count, self._count))
+        for start in range(0, self._pixels, _COLUMNS_AT_ONCE):
+            columns = self._gain[:, start : start + _COLUMNS_AT_ONCE].astype(np.float64)
+            self._gram += columns @ columns.T
 
     def measure(self, frame: Frame) -> Frame:
         """`frame` with its measurements, or with the reason why it has none."""
@@ -48,11 +54,12 @@ class Meter:
         margin_v = _NOISE_MARGIN * frame.noise_v
         if not paired and np.ptp(light_v) <= margin_v < abs(total_v):
             return replace(frame, status=Status.NO_SIGNAL)
-        peak_v, level_v, error_v = self._preview(values_v, on_v + off_v, total_v)
+        level_v, error_v = self._preview(values_v, on_v + off_v, total_v)
 
         if self._white_v is None:
             if abs(total_v) <= margin_v:
                 return replace(frame, status=Status.NO_SIGNAL)
+            peak_v = self._pixels * float(np.abs(values_v.astype(np.float32) @ self._gain).max())
             swing_v = math.copysign(peak_v, total_v)
         else:
             swing_v = self._white_v - frame.dark_v
@@ -70,10 +77,8 @@ class Meter:
         measurements = (values_v * (self._pixels / swing_v)).astype(np.float32)
         return replace(frame, status=Status.GOOD, error=error, measurements=measurements)
 
-    def _preview(
-        self, values_v: Doubles, sums_v: Doubles, total_v: float
-    ) -> tuple[float, float, float]:
-        """The peak, the rms level and the rms error of a linear estimate of the picture.
+    def _preview(self, values_v: Doubles, sums_v: Doubles, total_v: float) -> tuple[float, float]:
+        """The rms level and the rms error of a linear estimate of the picture.
 
         A level of 1 V means that a scene which is that bright all over would give 1 V.
         """
@@ -81,7 +86,6 @@ class Meter:
         # scales each measurement instead.
         jumps_v = np.diff(sums_v, prepend=sums_v[0]) / math.sqrt(2)
         scaled_v = (sums_v - total_v) * np.clip(values_v / (total_v or 1), -1, 1)
-        rows = np.array([values_v, jumps_v, scaled_v], np.float32) * self._pixels
-        pictures = rows @ self._gain
-        level, *errors = np.sqrt(np.einsum("ij,ij->i", pictures, pictures) / self._pixels).tolist()
-        return float(np.abs(pictures[0]).max()), level, math.hypot(*errors)
+        rows = np.array([values_v, jumps_v, scaled_v])
+        level, *errors = (self._pixels * ((rows @ self._gram) * rows).sum(axis=1).clip(0)).tolist()
+        return math.sqrt(level), math.sqrt(sum(errors))

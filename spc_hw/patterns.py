@@ -154,10 +154,10 @@ def _from_archive(archive: np.lib.npyio.NpzFile) -> PatternSet:
     assert archive.zip is not None
     if sum(entry.file_size for entry in archive.zip.infolist()) > MOST_UNPACKED_BYTES:
         raise SpcError(f"It unpacks to more than the limit of {MOST_UNPACKED_BYTES >> 30} GiB.")
-    if "patterns" not in archive:
-        raise SpcError(f"There is no 'patterns' array; it holds {archive.files}.")
     meta = Meta.model_validate_json(archive["meta"].item()) if "meta" in archive else Meta()
     if meta.format > FORMAT:
         raise SpcError(f"Its format is {meta.format}, and this spc-hw reads {FORMAT}. Upgrade it.")
+    if "patterns" not in archive:
+        raise SpcError(f"There is no 'patterns' array; it holds {archive.files}.")
     model = archive["decoder_onnx"].tobytes() if "decoder_onnx" in archive else None
     return PatternSet(archive["patterns"], model, meta)

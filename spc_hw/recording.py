@@ -45,7 +45,7 @@ CREATE TABLE frames (
 def _explained(action: str) -> Iterator[None]:
     try:
         yield
-    except sqlite3.Error as error:
+    except (sqlite3.Error, ValueError, TypeError) as error:  # the last two from damaged rows
         raise SpcError(f"Cannot {action}: {error}.") from error
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
+from inspect import GEN_RUNNING, getgeneratorstate
 from typing import Any, Self
 
 from spc_hw.acquisition.stepped import Stepped
@@ -105,7 +106,7 @@ class Rig:
         return replace(frame, truth=self.bench.truth(frame.index)) if self.bench else frame
 
     def _end_stream(self) -> None:
-        if self._stream is not None:
+        if self._stream is not None and getgeneratorstate(self._stream) != GEN_RUNNING:
             self._stream.close()
 
     def close(self) -> None:

@@ -5,12 +5,13 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import spc_hw
-from helpers import smooth_scenes
+from helpers import ROOT, smooth_scenes
 from spc_hw import PatternSet, SpcError, load_decoder, load_patterns
 from spc_hw.patterns import read_patterns
 
@@ -51,6 +52,19 @@ def test_changed_patterns_are_refused():
     np.savez("edited.npz", **entries)
     with pytest.raises(SpcError, match="not made for these patterns"):
         load_decoder("edited.npz")
+
+
+def test_a_model_cannot_read_other_files(tmp_path):
+    patterns = load_patterns(ROOT / "tests/data/format1.npz")
+    model = onnx.load_from_string(patterns.decoder_onnx)
+    weights = model.graph.initializer[0]
+    Path("private.bin").write_bytes(weights.raw_data)
+    for location in ("private.bin", str(tmp_path / "private.bin")):
+        weights.raw_data = bytes(64)
+        onnx.external_data_helper.set_external_data(weights, location)
+        weights.ClearField("raw_data")
+        with pytest.raises(SpcError, match="not a model that can run"):
+            load_decoder(PatternSet(patterns.patterns, model.SerializeToString()))
 
 
 ONES = np.ones((2, 4, 4))

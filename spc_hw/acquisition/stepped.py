@@ -16,7 +16,7 @@ import numpy as np
 from spc_hw.acquisition.triggered import Measure, Stream
 from spc_hw.arrays import Array, Bits
 from spc_hw.cleanup import stopping
-from spc_hw.devices import Detector, DetectorSettings, Samples, Screen
+from spc_hw.devices import READ_S, Detector, DetectorSettings, Samples, Sampling, Screen
 from spc_hw.errors import DeviceError
 from spc_hw.frames import Frame, Status
 from spc_hw.placement import Masks
@@ -42,7 +42,7 @@ class Stepped:
         self._masks, self._bench = masks, bench
         self._black = np.zeros(screen.mirrors, np.bool_)
         with stopping(screen.stop, detector.stop):
-            self.sampling = detector.arm(None)
+            self.sampling = self._arm()
             # A projector's white is not steady light, so everything lasts whole refreshes.
             self._refresh = self.sampling.rate_hz / screen.refresh_hz
             if self._refresh < 4:
@@ -50,7 +50,6 @@ class Stepped:
                     f"detector: set sample_rate_hz to {4 * screen.refresh_hz:g} or more."
                 )
             self._exposure = math.ceil(exposure_us * 1e-6 * screen.refresh_hz - 0.01)
-            self._position, self._read_at = 0, time.monotonic()
             self._delay = self._measure_delay()
         self._wait = (
             self._delay + _SPARE_REFRESHES + (settings.settle_us or 0) * 1e-6 * screen.refresh_hz
@@ -67,23 +66,36 @@ class Stepped:
         timing = {"exposure_us": self._exposure * refresh_us, "delay_us": self._delay * refresh_us}
         return timing, asdict(self.sampling)
 
+    def _arm(self) -> Sampling:
+        sampling = self._detector.arm(None)
+        self._position, self._read_at, self._behind, self._whole = 0, time.monotonic(), False, True
+        return sampling
+
+    def _read(self) -> Array:
+        asked_at = time.monotonic()
+        run = self._detector.read()
+        assert isinstance(run, Samples)
+        self._read_at = time.monotonic()
+        # Samples that come much faster than they were taken had been waiting.
+        self._behind = self._read_at - asked_at < 0.5 * len(run.signal_v) / self.sampling.rate_hz
+        self._whole &= run.first == self._position
+        self._position = run.first + len(run.signal_v)
+        return run.signal_v
+
     def _watch(self, plane: Bits, refreshes: float) -> Array | None:
         """Show `plane`, and return the signal from then on. None if samples were lost."""
+        real_time = self._bench is None or self._bench.paced
+        self._behind |= time.monotonic() - self._read_at > READ_S
+        while real_time and self._behind:
+            self._read()
         self._screen.show(plane)
-        shown_at = time.monotonic()
-        # Samples that were taken before it was shown, and are still waiting, do not count.
-        late = 0 if self._bench and not self._bench.paced else shown_at - self._read_at
-        skip, wanted = round(late * self.sampling.rate_hz), round(refreshes * self._refresh)
-        runs: list[Array] = []
-        whole = True
-        while sum(map(len, runs)) < skip + wanted:
-            run = self._detector.read()
-            assert isinstance(run, Samples)
-            whole &= run.first == self._position
-            self._position = run.first + len(run.signal_v)
-            runs.append(run.signal_v)
-        self._read_at = time.monotonic()
-        return np.concatenate(runs)[skip : skip + wanted] if whole else None
+        skip = real_time * round((time.monotonic() - self._read_at) * self.sampling.rate_hz)
+        end = skip + round(refreshes * self._refresh)
+        self._whole = True
+        runs = [self._read()]
+        while sum(map(len, runs)) < end:
+            runs.append(self._read())
+        return np.concatenate(runs)[skip:end] if self._whole else None
 
     def _measure_delay(self) -> int:
         """The most refreshes that a step between black and white takes to arrive in full."""
@@ -109,8 +121,7 @@ class Stepped:
 
     def stream(self, measure: Measure) -> Stream:
         with stopping(self._screen.stop, self._detector.stop):
-            self._detector.arm(None)
-            self._position, self._read_at = 0, time.monotonic()
+            self._arm()
             for index in count():
                 if self._bench:
                     self._bench.first_frame = index

@@ -1,7 +1,9 @@
 """The `spc` and `spc-run` commands. Other packages add theirs under `spc_hw.commands`."""
 
+import os
 import signal
 import sys
+import time
 from importlib.metadata import entry_points, version
 from typing import Annotated
 
@@ -15,6 +17,8 @@ from spc_hw.cli.info import info
 from spc_hw.cli.run import run
 from spc_hw.errors import SpcError
 from spc_hw.progress import console
+
+_REPEAT_S = 1.0  # tools such as timeout send one signal twice, which is not a second request
 
 
 def _show_version(wanted: bool) -> None:
@@ -35,8 +39,23 @@ def _new_app() -> typer.Typer:
     return typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
+def _handle_signals() -> None:
+    """The first Ctrl-C or SIGTERM winds the command down, and a second leaves at once."""
+    first_at: list[float] = []
+
+    def interrupt(number: int, _frame: object) -> None:
+        if not first_at:
+            first_at.append(time.monotonic())
+            raise KeyboardInterrupt
+        if time.monotonic() - first_at[0] > _REPEAT_S:
+            os._exit(128 + number)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, interrupt)
+
+
 def _launch(app: typer.Typer) -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as cleanly as on Ctrl-C
+    _handle_signals()
     try:
         app()
     except (SpcError, OSError) as error:

@@ -33,9 +33,9 @@ def split_folder(
         centre = fit(picture, shape)[None]
         if index % 10 == 1:
             more = views * 10 * _FEWEST_VALIDATION_SCENES // enough
-            validation += [centre, random_views([picture], more, shape, rng)]
+            validation += [centre, random_views(picture, more, shape, rng)]
         else:
-            training += [centre, random_views([picture], max(views - 1, 0), shape, rng)]
+            training += [centre, random_views(picture, max(views - 1, 0), shape, rng)]
     if not validation:
         raise SpcError(f"Training needs at least {_FEWEST_PICTURES} pictures; {folder} has 1.")
     return np.concatenate(training), np.concatenate(validation)

@@ -5,10 +5,8 @@ import hashlib
 import os
 import zlib
 from dataclasses import dataclass
-from http.client import HTTPException
 from pathlib import Path
 from typing import Literal
-from urllib.request import urlopen
 
 import numpy as np
 from platformdirs import user_cache_path
@@ -67,6 +65,9 @@ class IdxSet:
         return content
 
     def _download(self, path: Path, split: Split) -> bytes:
+        from http.client import HTTPException
+        from urllib.request import urlopen
+
         url = self.url + path.name
         console.print(f"Downloading {url}")
         try:

@@ -1,7 +1,5 @@
 """Many training scenes from few pictures."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from spc_hw.arrays import Array, Floats, Shape
@@ -25,11 +23,14 @@ def random_view(picture: Array, shape: Shape, rng: np.random.Generator) -> Float
     return view[:, ::-1] if rng.random() < 0.5 else view
 
 
-def random_views(
-    pictures: Sequence[Array], count: int, shape: Shape, rng: np.random.Generator
-) -> Floats:
-    """`count` views, shared evenly among `pictures`."""
+def random_views(picture: Array, count: int, shape: Shape, rng: np.random.Generator) -> Floats:
+    """`count` views of one picture."""
+    # No view needs more detail than this, and cutting hundreds from a large picture is slow.
+    rows, columns = picture.shape
+    spare = min(rows / shape[0], columns / shape[1]) / 4
+    if count and spare > 1:
+        picture = fit(picture, (round(rows / spare), round(columns / spare)))
     views = np.empty((count, *shape), np.float32)
     for index in range(count):
-        views[index] = random_view(pictures[index % len(pictures)], shape, rng)
+        views[index] = random_view(picture, shape, rng)
     return views

@@ -1,0 +1,29 @@
+"""Files of each released format keep opening. Never regenerate the samples; add new ones."""
+
+import shutil
+
+import numpy as np
+
+import spc_hw
+from helpers import ROOT, pictures, statuses
+
+SAMPLES = ROOT / "tests/data"
+SCENE = np.array([[0.1, 0.9], [0.4, 0.6]])
+
+
+def check(patterns, frames):
+    assert statuses(frames) == ["good", "sync", "good"]
+    np.testing.assert_allclose(pictures(patterns, frames[::2]), [SCENE] * 2, atol=0.01)
+
+
+def test_a_pattern_file_and_a_rig_file_of_format_1():
+    patterns = spc_hw.load_patterns(SAMPLES / "format1.npz")
+    assert patterns.meta.data == "sample"
+    with spc_hw.open_rig(SAMPLES / "format1.toml", patterns, emulate=True, scene=SCENE) as rig:
+        check(patterns, list(rig.frames(3)))
+
+
+def test_a_recording_of_format_1():
+    with spc_hw.Recording(shutil.copy(SAMPLES / "format1.spc", ".")) as recording:
+        assert recording.outcome == "finished"
+        check(recording.patterns, list(recording.frames()))
