@@ -43,6 +43,8 @@ class Decoder(ABC):
         step = max(_PIXELS_PER_BATCH // self.patterns.patterns[0].size, 1)
         for start in range(0, len(batch), step):
             results[start : start + step] = self._decode(batch[start : start + step])
+        if not np.isfinite(results).all():
+            raise SpcError("The decoder gave NaN or infinity, so it is faulty. Train it again.")
         return results.reshape(*values.shape[:-1], *self.output_shape)
 
     @abstractmethod

@@ -173,11 +173,19 @@ class DriverSettings(Settings, Generic[Opened]):
 class DmdSettings(DriverSettings[Dmd | Screen]):
     exposure_us: float = Field(105, gt=0, le=1e7)
     masks: MaskMode = "pairs"
+    width: int | None = Field(None, gt=0, le=16384)
+    height: int | None = Field(None, gt=0, le=16384)
+
+    @model_validator(mode="after")
+    def _check_size(self) -> Self:
+        if (self.width is None) != (self.height is None):
+            raise ValueError("give both width and height, or neither")
+        return self
 
     @property
     def stated_mirrors(self) -> Shape | None:
         """The size of the mirror array, if the settings alone give it."""
-        return None
+        return (self.height, self.width) if self.height and self.width else None
 
 
 class TriggeredDmdSettings(DmdSettings):

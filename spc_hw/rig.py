@@ -10,7 +10,7 @@ from spc_hw.acquisition.stepped import Stepped
 from spc_hw.acquisition.triggered import Stream, Triggered
 from spc_hw.cleanup import stopping
 from spc_hw.devices import Device, Screen
-from spc_hw.errors import SpcError
+from spc_hw.errors import DeviceError, SpcError
 from spc_hw.files import PathLike
 from spc_hw.frames import Frame
 from spc_hw.measuring import Meter
@@ -47,6 +47,9 @@ class Rig:
         cells = make_masks(self.patterns, dmd.masks)
         self.dmd = dmd.emulate(bench) if bench else dmd.open()
         self._open.append(self.dmd)
+        if dmd.stated_mirrors not in (None, self.dmd.mirrors):
+            height, width = self.dmd.mirrors
+            raise DeviceError(f"dmd: it has another size. Set width = {width}, height = {height}.")
         self.detector = detector.emulate(bench) if bench else detector.open()
         self._open.append(self.detector)
         self.masks = self.settings.placement.place(cells, self.dmd.mirrors)

@@ -32,9 +32,8 @@ def test_rows_are_packed_as_the_alp_wants(width, length, first):
     ("mirrors", "memory"), [((1050, 1400), 99), ((1080, 1920), 20), ((800, 1280), 99)]
 )
 def test_the_alps_size_and_memory_are_read_from_it(monkeypatch, mirrors, memory):
-    library = emulator.AlpLibrary
-    monkeypatch.setattr(emulator, "AlpLibrary", lambda bench: library(bench, mirrors, memory))
-    with emulated() as rig:
+    monkeypatch.setattr(emulator.AlpLibrary, "memory", memory)
+    with emulated(**{"dmd.height": mirrors[0], "dmd.width": mirrors[1]}) as rig:
         assert rig.dmd.mirrors == mirrors
         assert rig.describe()["dmd"]["uploads"] == (1 if memory > 34 else 2)
         np.testing.assert_allclose(pictures(PATTERNS, rig.frames(3)), SCENES, atol=0.02)
@@ -50,7 +49,7 @@ def test_an_absent_ni_driver_is_named_and_the_dmd_is_released(monkeypatch):
         raise nidaqmx.errors.DaqNotFoundError("Could not find an installation of NI-DAQmx.")
 
     with emulated() as rig:
-        library = emulator.AlpLibrary(rig.bench)
+        library = emulator.AlpLibrary(rig.bench, (768, 1024))
     monkeypatch.setattr("nidaqmx._library_interpreter.LibraryInterpreter", absent)
     with library.installed(), pytest.raises(spc_hw.DeviceError, match="NI-DAQmx driver is missing"):
         spc_hw.open_rig(RIG, PATTERNS)

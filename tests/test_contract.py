@@ -149,6 +149,7 @@ def test_a_pulled_cable_ends_the_run_cleanly(name, faults, message, kept):
     [
         ("dlpc900-ni", {"dmd.exposure_us": 60}, "exposure_us = 105", {"dmd.exposure_us": 105}),
         ("dlpc900-ni", {"dmd.dark_us": 60}, "dark_us = 0, or 105", {"dmd.dark_us": 105}),
+        ("dlpc900-ni", {"dmd.width": 9, "dmd.height": 1080}, "width = 1920", {"dmd.width": 1920}),
         ("alp-ni", {"dmd.exposure_us": 30}, "exposure_us = 44", {"dmd.exposure_us": 44}),
         ("alp-ni", {"dmd.exposure_us": 45.5}, "such as 46", {"dmd.exposure_us": 46}),
         ("alp-ni", {"dmd.dark_us": 5}, "dark_us = 0, or 44", {"dmd.dark_us": 44}),

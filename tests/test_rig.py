@@ -136,3 +136,28 @@ def test_a_rig_file_from_notepad():
 def test_the_simulated_example_rigs_run(path):
     with spc_hw.open_rig(path, "natural64", changes=FAST) as rig:
         assert "good" in statuses(rig.frames(5))
+
+
+THIRD_PARTY = """
+from spc_hw.devices import TriggeredDmdSettings
+from spc_hw.errors import DeviceError
+
+class Settings(TriggeredDmdSettings):
+    slot: int
+
+    def open(self):
+        raise DeviceError(f"opened slot {self.slot}")
+"""
+
+
+def test_a_third_partys_driver_is_found_and_never_opened_by_emulate(walsh, tmp_path, monkeypatch):
+    Path("lab_dmd.py").write_text(THIRD_PARTY)
+    Path("lab-1.dist-info").mkdir()
+    Path("lab-1.dist-info/METADATA").write_text("Name: lab\nVersion: 1\n")
+    Path("lab-1.dist-info/entry_points.txt").write_text("[spc_hw.dmds]\nlab = lab_dmd:Settings\n")
+    Path("rig.toml").write_text('[dmd]\ndriver = "lab"\nslot = 3\n[detector]\ndriver = "ni"\n')
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(spc_hw.DeviceError, match="opened slot 3"):
+        spc_hw.open_rig("rig.toml", walsh)
+    with pytest.raises(spc_hw.DeviceError, match="no emulator"):
+        spc_hw.open_rig("rig.toml", walsh, emulate=True)

@@ -43,7 +43,9 @@ def test_a_real_window_gives_the_picture_and_its_delay_is_measured(projector):
 
 def test_the_example_rig_in_real_time():
     patterns, scene = hadamard(2), np.array([[1, 0.2], [0.5, 0.7]])
-    with spc_hw.open_rig(RIG, patterns, emulate=True, scene=scene) as rig:
+    with spc_hw.open_rig(
+        RIG, patterns, emulate=True, scene=scene, changes={"dmd.width": 1280, "dmd.height": 720}
+    ) as rig:
         np.testing.assert_allclose(pictures(patterns, rig.frames(1))[0], scene, atol=0.02)
 
 

@@ -33,10 +33,11 @@ class Snapshot:
             return None
         return float(psnr_db(self.picture, frame.truth))
 
-    def figures(self) -> list[str]:
-        """The numbers that every view shows."""
-        parts = [f"{self.counts.total()} frames", f"{self.frames_per_s:.1f} fps"]
-        parts += [f"{self.bad} bad", f"{self.skipped} skipped"]
+    def figures(self, showing: bool = True) -> list[str]:
+        """The numbers for a view. One that is `showing` no pictures skips none."""
+        parts = [f"{self.counts.total()} frames", f"{self.frames_per_s:.1f} fps", f"{self.bad} bad"]
+        if showing:
+            parts.append(f"{self.skipped} skipped")
         return parts if self.recorded is None else [*parts, f"{self.recorded} recorded"]
 
 

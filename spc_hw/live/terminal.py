@@ -20,13 +20,14 @@ class TerminalView:
 
     def __init__(self, picture: bool = True) -> None:
         self.interval_s = 0.2 if console.is_terminal else 1.0
+        self._showing = picture
         self._picture = picture and console.color_system in ("256", "truecolor")
         self._live = Live(console=console, auto_refresh=False, transient=True)
         if console.is_terminal:
             self._live.start()
 
     def show(self, snapshot: Snapshot) -> bool:
-        figures = snapshot.figures()
+        figures = snapshot.figures(self._showing)
         if (psnr_db := snapshot.psnr_db) is not None:
             figures.append(f"{psnr_db:.1f} dB")
         lines = [Text(", ".join(figures))]

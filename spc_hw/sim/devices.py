@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar
 
-from pydantic import Field, PositiveFloat
+from pydantic import PositiveFloat
 
 from spc_hw.arrays import Shape
 from spc_hw.devices import (
@@ -21,12 +21,10 @@ _PULSE_US = 20.0
 
 class SimDmdSettings(TriggeredDmdSettings):
     simulated: ClassVar[bool] = True
-    width: int = Field(1920, gt=0, le=16384)
-    height: int = Field(1080, gt=0, le=16384)
 
     @property
     def stated_mirrors(self) -> Shape:
-        return (self.height, self.width)
+        return super().stated_mirrors or (1080, 1920)
 
     def emulate(self, bench: Bench) -> "SimDmd":
         return SimDmd(self, bench)

@@ -18,8 +18,8 @@ _TOLERANCE = 1e-3
 
 
 def export_decoder(decoder: nn.Module, patterns: PatternSet, scenes: Floats) -> bytes:
-    """`decoder`, which maps measurements to images, tied to `patterns` and tried on `scenes`."""
-    measurements = torch.from_numpy(patterns.measure(scenes))
+    """`decoder` as a model that is tied to `patterns`. It is tried on `scenes` and on darkness."""
+    measurements = torch.from_numpy(patterns.measure(np.concatenate([scenes, 0 * scenes[:1]])))
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it reports each absent torchvision op
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
         program = torch.onnx.export(

@@ -69,7 +69,8 @@ class Refiner(nn.Module):
     def forward(self, measurements: Tensor, patterns: Tensor, gain: Tensor) -> Tensor:
         """`patterns` and their Wiener `gain` are (count, pixels), both through `fold`."""
         estimate = measurements @ gain
-        brightness = (estimate.square().mean(1, keepdim=True) + 1e-12).sqrt()
+        # A floor and not a small addend, which the ONNX exporter would drop as if it were 0.
+        brightness = estimate.square().mean(1, keepdim=True).clamp(min=1e-12).sqrt()
         measurements, estimate = measurements / brightness, estimate / brightness
         features, misfit = 0.0, None
         for stage in self.stages:

@@ -27,6 +27,7 @@ _PERIOD, _ILLUMINATION, _LEAST_PERIOD, _LEAST_ILLUMINATION, _MOST_PERIOD = (
     2213,
 )
 _PROJECTION_MODE, _MASTER = 2300, 2301
+_XGA = (768, 1024)
 _MASKS_AT_ONCE = 16
 _BYTES_PER_S = 12e6  # a 2560×1600 picture takes up to about 50 ms
 
@@ -65,7 +66,7 @@ class AlpSettings(TriggeredDmdSettings):
         require_extra("alp", "The ALP", "ALP4")
         from spc_bridge.alp.emulator import AlpLibrary
 
-        with AlpLibrary(bench).installed():
+        with AlpLibrary(bench, self.stated_mirrors or _XGA).installed():
             return self.open()
 
 

@@ -60,8 +60,10 @@ def _answer(address: int, value: int | None) -> int:
 
 
 class AlpLibrary:
-    def __init__(self, bench: Bench, mirrors: Shape = (768, 1024), memory: int = 43_690) -> None:
-        self._bench, self._mirrors, self._memory = bench, mirrors, memory
+    memory = 43_690
+
+    def __init__(self, bench: Bench, mirrors: Shape) -> None:
+        self._bench, self._mirrors = bench, mirrors
         self.allocated = False
         self._sequence: _Sequence | None = None
         self._active_low = self._on_bench = False
@@ -108,7 +110,7 @@ class AlpLibrary:
         return _answer(address, _DEVICE_ID)
 
     def _dev_inquire(self, what: int, address: int) -> int:
-        free = self._memory - (self._sequence.count if self._sequence else 0)
+        free = self.memory - (self._sequence.count if self._sequence else 0)
         answers = {2000: 12345, 2003: free, 2021: 4, 2057: self._mirrors[0], 2058: self._mirrors[1]}
         return _answer(address, answers.get(what))
 
@@ -130,7 +132,7 @@ class AlpLibrary:
     def _seq_alloc(self, depth: int, count: int, address: int) -> int:
         if depth != 1 or count < 1:
             return _BAD_PARAMETER
-        if self._sequence or count > self._memory:
+        if self._sequence or count > self.memory:
             return _MEMORY_FULL
         self._sequence = _Sequence(count)
         return _answer(address, _SEQUENCE_ID)

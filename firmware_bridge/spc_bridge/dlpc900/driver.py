@@ -49,7 +49,7 @@ class Dlpc900Settings(TriggeredDmdSettings):
 
     @property
     def stated_mirrors(self) -> Shape:
-        return MODELS[self.model].mirrors
+        return super().stated_mirrors or MODELS[self.model].mirrors
 
     @classmethod
     def find(cls) -> list[str]:

@@ -90,7 +90,9 @@ class Interpreter:
         _require(device == self._device, -200220, "Device identifier is invalid.")
         known = line in [f"ai{number}" for number in range(16)] and channel not in self._ranges_v
         _require(known, -200170, "The channel does not exist, or is in the task already.")
-        _require(wiring in (10083, 10078, 10106) and high_v <= 10, -200077, "Unsupported value.")
+        _require(
+            wiring in (10083, 10078, 10106, 12529) and high_v <= 10, -200077, "Unsupported value."
+        )
         self._ranges_v[channel] = next(r for r in _RANGES_V if r >= max(high_v, -low_v))
 
     def internal_get_last_created_chan(self) -> str:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat
 
-from spc_hw.arrays import Bits
+from spc_hw.arrays import Bits, Shape
 from spc_hw.devices import DmdSettings
 from spc_hw.errors import DeviceError, require_extra
 from spc_hw.mosaic import Mosaic
@@ -50,7 +50,7 @@ class ScreenSettings(DmdSettings):
         return WindowScreen(self.refresh_hz, [str(self.display)], {})
 
     def emulate(self, bench: Bench) -> "EmulatedScreen":
-        return EmulatedScreen(self.refresh_hz, bench)
+        return EmulatedScreen(self.refresh_hz, self.stated_mirrors or (768, 1024), bench)
 
 
 class WindowScreen:
@@ -113,8 +113,8 @@ class WindowScreen:
 class EmulatedScreen(WindowScreen):
     """The same window on SDL's dummy display. Its pixels light the bench 2 to 3 refreshes late."""
 
-    def __init__(self, refresh_hz: float | None, bench: Bench) -> None:
-        super().__init__(refresh_hz, ["0", "report"], {"SDL_VIDEODRIVER": "dummy"})
+    def __init__(self, refresh_hz: float | None, mirrors: Shape, bench: Bench) -> None:
+        super().__init__(refresh_hz, ["0", *map(str, mirrors)], {"SDL_VIDEODRIVER": "dummy"})
         self._bench = bench
         self._rng = np.random.default_rng(bench.settings.seed)
 

@@ -1,6 +1,8 @@
 """The full-screen window, as a process of its own, because toolkits want the main thread.
 
-Arguments: the display's number, and `report` to send back what the window really holds.
+Arguments: the display's number and, for the emulator, the window's rows and columns. It then
+answers with what the window really holds.
+
 It first prints its rows, columns and refresh rate. Then it reads one packed mask after another
 from standard input, and answers each, once shown, with a line. It ends with its input, or on Esc.
 """
@@ -12,14 +14,15 @@ import numpy as np
 import pygame
 
 
-def main(display: int, report: bool) -> None:
+def main(display: int, emulated: list[int]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the rig ends the run, and then this
     pygame.display.init()
     sizes = pygame.display.get_desktop_sizes()
     if display >= len(sizes):
         sys.exit(f"there is no display {display}; set dmd.display from 0 to {len(sizes) - 1}")
-    columns, rows = sizes[display]
-    window = pygame.display.set_mode((columns, rows), pygame.FULLSCREEN, display=display)
+    columns, rows = emulated[::-1] or sizes[display]
+    flags = 0 if emulated else pygame.FULLSCREEN
+    window = pygame.display.set_mode((columns, rows), flags, display=display)
     pygame.display.set_caption("spc-hw masks")
     pygame.mouse.set_visible(False)
     print(rows, columns, pygame.display.get_desktop_refresh_rates()[display], flush=True)
@@ -38,10 +41,10 @@ def main(display: int, report: bool) -> None:
         window.blit(mask, (0, 0))
         pygame.display.flip()
         held = (
-            np.packbits(pygame.surfarray.array_green(window).T > 127).tobytes() if report else b""
+            np.packbits(pygame.surfarray.array_green(window).T > 127).tobytes() if emulated else b""
         )
         print(held.hex(), flush=True)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), "report" in sys.argv)
+    main(int(sys.argv[1]), [int(side) for side in sys.argv[2:]])
