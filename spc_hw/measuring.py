@@ -15,26 +15,33 @@ from spc_hw.arrays import Doubles
 from spc_hw.frames import Frame, Status
 from spc_hw.linear import linear_gain
 from spc_hw.patterns import PatternSet
+from spc_hw.placement import MaskMode
 
 _NOISE_MARGIN = 8
-_COLUMNS_AT_ONCE = 8192
+"""Light of less than this many times a sample's noise may be none."""
 _FLAT = 0.1
+"""A picture with less than this share of the light that came in was not modulated."""
 _BRIGHTEST = 1.25
+"""The most light that agrees with `white_v`, as a share of white."""
 _DARK, _DARK_LEVEL = 0.03, 0.1
+"""Below the first share of white, the error is taken as a share of the second."""
+_COLUMNS_AT_ONCE = 8192
 
 
 class Meter:
     """Measures each frame on its own, so that a replay gives just what the live run gave."""
 
-    def __init__(self, patterns: PatternSet, white_v: float | str, max_error: float) -> None:
+    def __init__(
+        self, patterns: PatternSet, masks: MaskMode, white_v: float | str, max_error: float
+    ) -> None:
         self._signed = patterns.kind == "±1"
         self._pixels = patterns.patterns[0].size
-        self._count = patterns.count
+        self._paired = masks == "pairs"
         self._max_error = max_error
         self._white_v = None if isinstance(white_v, str) else white_v
         self._gain = linear_gain(patterns)
         # With this, the size of a picture follows from its measurements without making it.
-        self._gram = np.zeros((self._count, self._count))
+        self._gram = np.zeros((patterns.count, patterns.count))
         for start in range(0, self._pixels, _COLUMNS_AT_ONCE):
             columns = self._gain[:, start : start + _COLUMNS_AT_ONCE].astype(np.float64)
             self._gram += columns @ columns.T
@@ -44,15 +51,14 @@ class Meter:
         if frame.readings_v is None or frame.status is Status.SATURATED:
             return frame
         light_v = frame.readings_v.astype(np.float64) - frame.dark_v
-        paired = len(light_v) == 2 * self._count
-        if paired:
+        if self._paired:
             on_v, off_v = light_v[::2], light_v[1::2]
         else:
             on_v, off_v = light_v[:-1], light_v[-1] - light_v[:-1]
         values_v = on_v - off_v if self._signed else on_v
         total_v = float((on_v + off_v).mean())
         margin_v = _NOISE_MARGIN * frame.noise_v
-        if not paired and np.ptp(light_v) <= margin_v < abs(total_v):
+        if not self._paired and np.ptp(light_v) <= margin_v < abs(total_v):
             return replace(frame, status=Status.NO_SIGNAL)
         level_v, error_v = self._preview(values_v, on_v + off_v, total_v)
 
@@ -70,7 +76,7 @@ class Meter:
                 level_v = max(level_v, _DARK_LEVEL * span_v)
 
         share = error_v / level_v if level_v else math.inf
-        error = share if paired else None
+        error = share if self._paired else None
         if share > self._max_error:
             status = Status.NO_SIGNAL if level_v < _FLAT * abs(total_v) else Status.NOISY
             return replace(frame, status=status, error=error)

@@ -1,5 +1,6 @@
 """Where the patterns go on the mirror array, and the masks that result."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -55,8 +56,14 @@ class Masks:
         plane: Bits = replace(self, cells=self.cells[index, None]).mosaic().expand()[0]
         return plane
 
-    def split(self, size: int, blanks: int) -> list["Masks"]:
-        """Runs of at most `size` masks, each followed by `blanks` that are all off."""
+    def split(self, capacity: int, blanks: int) -> list["Masks"]:
+        """As few runs as fit in `capacity`, of about one length, each with `blanks` all off after.
+
+        A pair stays in one run.
+        """
+        room = capacity - blanks
+        count = 1 if len(self) <= room else math.ceil(len(self) / (room - room % 2))
+        size = 2 * math.ceil(len(self) / count / 2)
         runs = (self.cells[start : start + size] for start in range(0, len(self), size))
         return [replace(self, cells=np.pad(run, [(0, blanks), (0, 0), (0, 0)])) for run in runs]
 

@@ -208,10 +208,10 @@ class Recording:
 
     def frames(self, max_error: float | None = None) -> Iterator[Frame]:
         """Every frame in order, measured anew. `max_error` replaces that of the rig file."""
-        detector = self.facts["rig"]["settings"]["detector"]
-        single = self.facts["rig"]["settings"]["dmd"]["masks"] == "single"
-        masks = self.patterns.count + 1 if single else 2 * self.patterns.count
-        meter = Meter(self.patterns, detector["white_v"], max_error or detector["max_error"])
+        settings = self.facts["rig"]["settings"]
+        mode, detector = settings["dmd"]["masks"], settings["detector"]
+        masks = 2 * self.patterns.count if mode == "pairs" else self.patterns.count + 1
+        meter = Meter(self.patterns, mode, detector["white_v"], max_error or detector["max_error"])
         with _explained(self._reading):
             for index, time_s, status, blob, dark_v, noise_v in self._database.execute(
                 "SELECT frame, time_s, status, readings_v, dark_v, noise_v FROM frames ORDER BY 1"

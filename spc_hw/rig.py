@@ -31,7 +31,9 @@ class Rig:
         self.settings = settings
         self.patterns = patterns
         self.bench = bench
-        self._meter = Meter(patterns, settings.detector.white_v, settings.detector.max_error)
+        self._meter = Meter(
+            patterns, settings.dmd.masks, settings.detector.white_v, settings.detector.max_error
+        )
         self._stream: Stream | None = None
         self._open: list[Device] = []
         try:

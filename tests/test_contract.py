@@ -228,3 +228,20 @@ def test_natural64_on_the_example_rigs_is_as_good_as_on_the_simulator(name):
             ).mean()
         )
     assert scores_db[0] > scores_db[1] - 0.5
+
+
+@pytest.mark.parametrize("ppm", [-3000, 3000])
+def test_a_long_frame_with_no_gap_bears_clocks_that_differ(ppm):
+    patterns, scenes = hadamard(16), smooth_scenes(2, (16, 16))
+    with emulated("alp-ni", patterns, scenes, **{"simulator.clock_ppm": ppm}) as rig:
+        frames = list(rig.frames(3))
+    assert statuses(frames) == ["good"] * 3
+    check_right(frames, patterns, scenes)
+
+
+@pytest.mark.parametrize("count", [1, 400])
+def test_single_masks_at_the_awkward_counts(count):
+    patterns = spc_hw.PatternSet(np.random.default_rng(0).choice([-1, 1], (count, 4, 4)))
+    with emulated("dlpc900-ni", patterns, **{"dmd.masks": "single"}) as rig:
+        frame = next(rig.frames())
+    np.testing.assert_allclose(frame.measurements, patterns.measure(SCENES[0]), atol=0.15)

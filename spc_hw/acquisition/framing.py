@@ -129,9 +129,9 @@ class Framer:
     def _runs(self, expected: float) -> list[Doubles]:
         """Each run of as many edges as there are masks that may be this frame."""
         if not self.in_step_by_itself:
-            bounds = expected - self._period / 2 + np.array([0, self._length])
-            run = self._edges[slice(*np.searchsorted(self._edges, bounds))]
-            return [run] if len(run) == self._masks and expected >= self._lost_until else []
+            run = self._edges[np.searchsorted(self._edges, expected - self._period / 2) :]
+            on_time = len(run) >= self._masks and run[0] < expected + self._period / 2
+            return [run[: self._masks]] if on_time and expected >= self._lost_until else []
         bounds = expected + self._length * np.array([-0.5, 1.5])
         edges = self._edges[slice(*np.searchsorted(self._edges, bounds))]
         gaps = np.diff(edges, append=math.inf)

@@ -36,15 +36,12 @@ class Triggered:
         self._dmd, self._detector, self._settings, self._bench = dmd, detector, settings, bench
         self._gap = dmd.has_gap and settings.sees_gap
         blanks = 0 if self._gap else BLANKS
-        room = (dmd.capacity - blanks) // 2 * 2  # a pair stays in one upload
-        if room < 2:
+        if dmd.capacity < blanks + 2:
             raise DeviceError(f"dmd: it has room for only {dmd.capacity} masks.")
-        self._parts = masks.split(
-            len(masks) if len(masks) + blanks <= dmd.capacity else room, blanks
-        )
+        self._parts = masks.split(dmd.capacity, blanks)
 
         # Two masks are enough to try every setting on both devices, before the long upload.
-        self.timing = dmd.upload(masks.split(2, 0)[0], self._gap)
+        self.timing = dmd.upload(replace(masks, cells=masks.cells[:2]), self._gap)
         with stopping(detector.stop):
             self.sampling = detector.arm(self.timing)
         self._framer(self._parts[0])
