@@ -70,12 +70,12 @@ def test_frames_are_good_whole_and_in_order(rig):
     np.testing.assert_allclose(np.diff([frame.time_s for frame in frames]), rig.frame_s, rtol=0.3)
 
 
-def test_the_picture_is_right_again_after_a_restart(rig):
+def test_the_picture_is_right_again_after_a_restart(rig, pytestconfig):
     first, second = (list(rig.frames(2)) for _ in "12")
     assert (
         spc_hw.psnr_db(pictures(PATTERNS, first), pictures(PATTERNS, second).clip(0, 1)).min() > 25
     )
-    if rig.bench:
+    if not pytestconfig.getoption("--bench"):
         check_right(first + second)
 
 
