@@ -41,7 +41,7 @@ class Optics:
     def light(self, scene: Floats) -> Doubles:
         """The light for each mask, and lastly with all mirrors off. All white, all on gives 1."""
         lit = (scene * self._illumination).ravel()
-        through = np.append((self._on @ lit).astype(np.float64), 0)
+        through: Doubles = np.append((self._on @ lit).astype(np.float64), 0)
         return (through * (1 - self._leak) + self._leak * float(lit.sum())) / lit.size
 
 
