@@ -74,12 +74,12 @@ def find_devices() -> dict[str, dict[str, Any]]:
         for entry in entry_points(group=f"spc_hw.{section}s"):
             if (driver := entry.load()).simulated:
                 continue
-            search = drivers[entry.name] = {}
-            search |= {"section": section, "found": [], "problem": None}
+            found, problem = [], None
             try:
-                search["found"] = driver.find()
+                found = driver.find()
             except SpcError as error:
-                search["problem"] = str(error).removeprefix(f"{section}: ")
+                problem = str(error).removeprefix(f"{section}: ")
+            drivers[entry.name] = {"section": section, "found": found, "problem": problem}
     return drivers
 
 
