@@ -58,3 +58,10 @@ def test_a_missing_display_is_reported_and_present_ones_are_listed(display):
     with pytest.raises(spc_hw.DeviceError, match="no display 1"):
         spc_hw.open_rig(RIG, PATTERNS)
     assert "display = 0: 1024x768" in command("spc devices").stdout
+
+
+def test_a_dmds_short_exposure_becomes_one_refresh():
+    changes = SIMULATED | {"dmd.exposure_us": 105}
+    with spc_hw.open_rig(RIG, PATTERNS, emulate=True, scene=SCENE, changes=changes) as rig:
+        assert rig.describe()["dmd"]["exposure_us"] == pytest.approx(1e6 / 60)
+        assert spc_hw.psnr_db(pictures(PATTERNS, rig.frames(1))[0], SCENE) > 35

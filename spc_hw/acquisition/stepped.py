@@ -49,7 +49,7 @@ class Stepped:
                 raise DeviceError(
                     f"detector: set sample_rate_hz to {4 * screen.refresh_hz:g} or more."
                 )
-            self._exposure = math.ceil(exposure_us * 1e-6 * screen.refresh_hz - 0.01)
+            self._exposure = max(math.ceil(exposure_us * 1e-6 * screen.refresh_hz - 0.01), 1)
             self._delay = self._measure_delay()
         self._wait = (
             self._delay + _SPARE_REFRESHES + (settings.settle_us or 0) * 1e-6 * screen.refresh_hz
