@@ -8,7 +8,7 @@ from spc_hw.patterns import PatternSet, load_patterns
 from spc_hw.recording import Recorder, Recording
 from spc_hw.replay import decode_recording
 from spc_hw.rig import Rig, open_rig
-from spc_hw.scoring import mean_psnr_db, psnr_db
+from spc_hw.scoring import evaluate, mean_psnr_db, probabilities, psnr_db, ssim
 
 __all__ = [
     "Decoder",
@@ -21,10 +21,13 @@ __all__ = [
     "SpcError",
     "Status",
     "decode_recording",
+    "evaluate",
     "load_decoder",
     "load_patterns",
     "mean_psnr_db",
     "open_rig",
+    "probabilities",
     "psnr_db",
     "run",
+    "ssim",
 ]

@@ -1,4 +1,4 @@
-"""Measurements to pictures, with no torch."""
+"""Measurements to pictures or classes, with no torch."""
 
 import os
 from abc import ABC, abstractmethod
@@ -27,6 +27,8 @@ class Decoder(ABC):
     def __init__(self, patterns: PatternSet) -> None:
         self.patterns = patterns
         self.output_shape: tuple[int, ...] = patterns.shape
+        self.class_names: list[str] | None = None
+        """Those of a classifier, whose results are logits (classes,)."""
 
     def __call__(self, measurements: ArrayLike | None) -> Floats:
         """Decode one frame (M,) or a batch (frames, M), each Σ pattern × scene."""
@@ -89,20 +91,27 @@ class OnnxDecoder(Decoder):
             )
         inputs = {tensor.name: tensor.shape[1:] for tensor in self._session.get_inputs()}
         outputs = {tensor.name: tensor.shape[1:] for tensor in self._session.get_outputs()}
-        if inputs != {"measurements": [patterns.count]} or outputs.get("image") != [
-            *patterns.shape
-        ]:
+        self._output = "image" if "image" in outputs else "logits"
+        match outputs.get("logits"):
+            case [int(classes)] if self._output == "logits":
+                self.output_shape = (classes,)
+                self.class_names = patterns.meta.class_names or [str(n) for n in range(classes)]
+                if len(self.class_names) != classes:
+                    raise SpcError(f"'class_names' in 'meta' must name all {classes} classes.")
+        fitting = outputs.get(self._output) == [*self.output_shape]
+        if inputs != {"measurements": [patterns.count]} or not fitting:
             raise SpcError(
                 f"The decoder must map 'measurements' (batch, {patterns.count}) to 'image' "
-                f"(batch, {patterns.shape[0]}, {patterns.shape[1]}), not {inputs} to {outputs}."
+                f"(batch, {patterns.shape[0]}, {patterns.shape[1]}) or to 'logits' "
+                f"(batch, classes), not {inputs} to {outputs}."
             )
 
     def _decode(self, batch: Floats) -> Floats:
         try:
-            images: Floats = self._session.run(["image"], {"measurements": batch})[0]
+            results: Floats = self._session.run([self._output], {"measurements": batch})[0]
         except Exception as error:
             raise SpcError(f"The decoder failed on {len(batch)} frames: {error}") from error
-        return images
+        return results
 
 
 def load_decoder(patterns: PathLike | PatternSet, *, threads: int | None = None) -> Decoder:

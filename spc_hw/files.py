@@ -33,3 +33,8 @@ def whole_file(path: Path) -> Iterator[Path]:
             partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def as_cell(text: str) -> str:
+    """`text` for a CSV file, such that a spreadsheet does not run it as a formula."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -5,7 +5,7 @@ Each format is a context manager that yields a function which takes one frame an
 
 import csv
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,13 +14,15 @@ import numpy as np
 
 from spc_hw.arrays import Floats
 from spc_hw.errors import SpcError
-from spc_hw.files import check_writable, whole_file
+from spc_hw.files import as_cell, check_writable, whole_file
 from spc_hw.frames import Frame
 from spc_hw.pictures import to_bytes
+from spc_hw.scoring import probabilities
 from spc_hw.video import CODECS, VideoWriter
 
 Write = Callable[[Frame, Floats], None]
 """Takes a frame and its result, which is all NaN if the frame is bad."""
+_CLASS_ENDINGS = (".npy", ".h5", ".hdf5", ".csv")
 
 
 @dataclass(frozen=True)
@@ -30,11 +32,14 @@ class Output:
     frame_s: float
     count: int | None
     """How many frames will come, if that is known."""
+    class_names: Sequence[str] | None = None
 
     def check(self, overwrite: bool) -> None:
         """Refuse an unknown ending, or a name that is taken."""
-        if self.path.suffix.lower() not in _FORMATS:
-            raise SpcError(f"Cannot write {self.path}: it must end in {', '.join(_FORMATS)}.")
+        endings = _CLASS_ENDINGS if self.class_names else _FORMATS
+        if self.path.suffix.lower() not in endings:
+            what = "classes to " if self.class_names else ""
+            raise SpcError(f"Cannot write {what}{self.path}: it must end in {', '.join(endings)}.")
         for path in (self.path, *self.numbered_pictures()[:1]):
             check_writable(path, overwrite)
 
@@ -110,7 +115,10 @@ def _hdf5(output: Output, path: Path) -> Iterator[Write]:
     import h5py
 
     with h5py.File(path, "w") as file:
-        layout = {"image": (output.shape, "f4"), "time_s": ((), "f8"), "status": ((), "S16")}
+        if output.class_names:
+            file["class_names"] = list(output.class_names)
+        results = "logits" if output.class_names else "image"
+        layout = {results: (output.shape, "f4"), "time_s": ((), "f8"), "status": ((), "S16")}
         columns = [
             file.create_dataset(
                 name, (0, *shape), kind, maxshape=(None, *shape), chunks=(16, *shape)
@@ -138,12 +146,17 @@ def _hdf5(output: Output, path: Path) -> Iterator[Write]:
 def _csv(output: Output, path: Path) -> Iterator[Write]:
     with path.open("w", newline="", encoding="utf-8") as file:
         table = csv.writer(file)
-        pixels = (f"r{row}c{column}" for row, column in np.ndindex(output.shape))
-        table.writerow(["frame", "time_s", "status", *pixels])
+        names = [as_cell(name) for name in output.class_names or []]
+        pixels = ("r{}c{}".format(*place) for place in np.ndindex(output.shape))
+        columns = ["class", "confidence", *names] if names else pixels
+        table.writerow(["frame", "time_s", "status", *columns])
 
         def write(frame: Frame, result: Floats) -> None:
-            values = map("{:.6g}".format, result.ravel().tolist())
-            table.writerow([frame.index, f"{frame.time_s:.6f}", frame.status, *values])
+            cells = [frame.index, f"{frame.time_s:.6f}", frame.status]
+            if names:
+                result = probabilities(result)
+                cells += [names[result.argmax()] if frame.good else "", f"{result.max():.6g}"]
+            table.writerow([*cells, *map("{:.6g}".format, result.ravel().tolist())])
 
         yield write
 

@@ -91,7 +91,7 @@ def overlaps(edges: Doubles, other_edges: Doubles) -> Doubles:
 
 
 @lru_cache(maxsize=256)
-def _resampler(old: int, new: int) -> Floats:
+def resampler(old: int, new: int) -> Floats:
     """A (new, old) matrix: area averaging to shrink, bilinear interpolation to enlarge."""
     if new <= old:
         weights = overlaps(np.linspace(0, old, new + 1), np.arange(old + 1.0)) * new / old
@@ -99,6 +99,12 @@ def _resampler(old: int, new: int) -> Floats:
         centres = np.clip((np.arange(new) + 0.5) * old / new - 0.5, 0, old - 1)
         weights = np.maximum(1 - np.abs(centres[:, None] - np.arange(old)), 0)
     return weights.astype(np.float32)
+
+
+def centre_shape(picture: Shape, shape: Shape) -> Shape:
+    """The size of the largest part of a picture that has the proportions of `shape`."""
+    zoom = min(picture[0] / shape[0], picture[1] / shape[1])
+    return max(round(shape[0] * zoom), 1), max(round(shape[1] * zoom), 1)
 
 
 def fit(pictures: Array, shape: Shape) -> Floats:
@@ -109,8 +115,7 @@ def fit(pictures: Array, shape: Shape) -> Floats:
     rows, columns = pictures.shape[-2:]
     if (rows, columns) == shape:
         return pictures.astype(np.float32, copy=False)
-    zoom = min(rows / shape[0], columns / shape[1])
-    height, width = max(round(shape[0] * zoom), 1), max(round(shape[1] * zoom), 1)
+    height, width = centre_shape((rows, columns), shape)
     top, left = (rows - height) // 2, (columns - width) // 2
     part = pictures[..., top : top + height, left : left + width].astype(np.float32, copy=False)
-    return _resampler(height, shape[0]) @ part @ _resampler(width, shape[1]).T
+    return resampler(height, shape[0]) @ part @ resampler(width, shape[1]).T

@@ -38,7 +38,7 @@ def decode_recording(
     if not total:
         raise SpcError(f"{recording.path} holds no frames: the run was {recording.outcome} first.")
     decoder = load_decoder(chosen)
-    output = Output(Path(out), decoder.output_shape, recording.frame_s, total)
+    output = Output(Path(out), decoder.output_shape, recording.frame_s, total, decoder.class_names)
     output.check(overwrite)
     if output.path.exists() and output.path.samefile(recording.path):
         raise SpcError(f"{out} is the recording itself. Choose another name.")

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from helpers import hadamard, smooth_scenes
+from helpers import boxes, hadamard, smooth_scenes
+from spc_hw.data import Dataset
 
 settings.register_profile(
     "seeded",
@@ -57,6 +58,12 @@ def walsh_file(walsh):
 @pytest.fixture(scope="session")
 def scenes():
     return smooth_scenes(6, (8, 8))
+
+
+@pytest.fixture(scope="session")
+def box_set():
+    (training, labels), (validation, held) = boxes(2000, (10, 13), 0), boxes(100, (10, 13), 1)
+    return Dataset("boxes", training, validation, labels, held, ["wide", "=tall"])
 
 
 @pytest.fixture(scope="session")

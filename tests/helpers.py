@@ -20,6 +20,23 @@ def smooth_scenes(count, shape, seed=0):
     return fit(np.random.default_rng(seed).uniform(0.05, 0.95, (count, 4, 4)), shape)
 
 
+def boxes(count, shape, seed):
+    """Sharp-edged scenes, on which a network can beat a linear decoder, and which are tall."""
+    rng = np.random.default_rng(seed)
+    scenes, tall = np.zeros((count, *shape), np.float32), rng.integers(2, size=count)
+    for scene, upright in zip(scenes, tall, strict=True):
+        (top, left), (height, width) = rng.integers(0, 5, 2), (6, 3) if upright else (3, 6)
+        scene[top : top + height, left : left + width] = rng.uniform(0.4, 1)
+    return scenes, tall
+
+
+def idx(array):
+    """The bytes of an IDX file."""
+    kind = {"u1": 8, "i1": 9, "i2": 11, "i4": 12, "f4": 13, "f8": 14}[array.dtype.str[1:]]
+    header = bytes([0, 0, kind, array.ndim]) + np.array(array.shape, ">u4").tobytes()
+    return header + array.astype(array.dtype.newbyteorder(">")).tobytes()
+
+
 def simulate(patterns, scene, count, changes=None, **simulator):
     """Frames from the simulator, flat out. Keywords are keys of its section."""
     keys = {f"simulator.{key}": value for key, value in {"realtime": False, **simulator}.items()}

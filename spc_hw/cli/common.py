@@ -1,6 +1,7 @@
 """Flags and reports that several commands share."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,14 +9,40 @@ from typing import Annotated
 
 import typer
 
-from spc_hw.errors import SpcError
+from spc_hw.arrays import Shape
+from spc_hw.errors import SpcError, require_extra
+from spc_hw.files import check_writable
 from spc_hw.frames import ADVICE, Status
 from spc_hw.progress import console
 
-OUT_HELP = "Write the pictures: .npy, .png, .tif, .h5, .csv, .mp4, .mkv, .mov or .avi."
+OUT_HELP = "Write the results: .npy, .png, .tif, .h5, .csv, .mp4, .mkv, .mov or .avi."
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")]
 Json = Annotated[bool, typer.Option("--json", help="Report as JSON.")]
 DataDir = Annotated[Path | None, typer.Option(help="The folder that holds a named set's files.")]
+Labels = Annotated[Path | None, typer.Option(help="A stack's classes: a .npy, .npz or IDX file.")]
+_FIGURE_ENDINGS = (".png", ".pdf", ".svg")
+
+
+def check_figure(path: Path, overwrite: bool) -> None:
+    """Refuse a figure that could not be drawn, before the work that it is to show."""
+    if path.suffix.lower() not in _FIGURE_ENDINGS:
+        raise SpcError(f"Cannot draw {path}: it must end in {', '.join(_FIGURE_ENDINGS)}.")
+    check_writable(path, overwrite)
+    require_extra("view", "Drawing a figure", "matplotlib")
+
+
+def parse_size(text: str) -> Shape | None:
+    """Rows and columns from `WxH`, or from the side of a square."""
+    size = re.fullmatch(r"\s*(\d{1,4})\s*(?:[xX×]\s*(\d{1,4})\s*)?", text)
+    return (int(size[2] or size[1]), int(size[1])) if size else None
+
+
+def parse_numbers(text: str, flag: str) -> list[float]:
+    """A list such as `1,2.5`, in order and with no repeats."""
+    try:
+        return sorted({float(part.replace("−", "-")) for part in text.split(",")})
+    except ValueError as error:
+        raise SpcError(f"{flag} takes numbers with commas between them, not {text!r}.") from error
 
 
 def report(facts: Mapping[str, object], as_json: bool) -> None:

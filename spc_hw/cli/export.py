@@ -1,13 +1,12 @@
 """`spc export`."""
 
-import re
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from spc_hw.arrays import Shape
-from spc_hw.cli.common import Overwrite
+from spc_hw.cli.common import Overwrite, parse_size
 from spc_hw.errors import SpcError
 from spc_hw.export import export_masks, export_patterns
 from spc_hw.patterns import load_patterns
@@ -53,6 +52,6 @@ def export(
 def _mirrors(text: str | None, stated: Shape | None) -> Shape:
     if text is None and stated:
         return stated
-    if size := re.fullmatch(r"(\d{1,4})\s*[xX×]\s*(\d{1,4})", text or ""):
-        return (int(size[2]), int(size[1]))
+    if size := parse_size(text or ""):
+        return size
     raise SpcError("Give the DMD's width and height, as in --mirrors 1024x768.")

@@ -17,7 +17,7 @@ from spc_hw.rig import open_rig
 
 def run(
     patterns: Annotated[
-        str, typer.Option(help="A pattern file, or natural64 or fashion32.")
+        str, typer.Option(help="A pattern file, or natural64, fashion32 or fashion32-classes.")
     ] = "natural64",
     device: Annotated[str, typer.Option(help="sim, or a TOML rig file.")] = "sim",
     emulate: Annotated[

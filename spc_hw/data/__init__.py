@@ -1,74 +1,109 @@
-"""Scenes to train on and to score with, from a named set or a folder of pictures."""
+"""Scenes to train on and to score with: a named set, a folder of pictures or a stack."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from spc_hw.arrays import Floats, Shape
-from spc_hw.data.folder import folder_scenes, split_folder
-from spc_hw.data.idx import IDX_SETS
+from spc_hw.data.folder import Folder
 from spc_hw.data.natural import natural_scenes
+from spc_hw.data.published import PUBLISHED
+from spc_hw.data.scenes import VALIDATION_SCENES, Dataset, LabelledScenes, gather
+from spc_hw.data.splitting import split
+from spc_hw.data.stacks import Split, Stack, find_idx, read_stack
 from spc_hw.errors import SpcError
 from spc_hw.files import PathLike
-from spc_hw.pictures import fit, to_unit_range
+from spc_hw.pictures import fit
 
-NAMES = (*IDX_SETS, "natural")
-_VALIDATION_SCENES = 1000
-_FOLDER_SCENES = 20_000
-_NATURAL_SCENES = 60_000
+__all__ = [
+    "NAMES",
+    "Dataset",
+    "LabelledScenes",
+    "load_dataset",
+    "load_test_scenes",
+    "load_test_set",
+]
+
+NAMES = (*PUBLISHED, "natural")
+_MADE_SCENES = 60_000
+_FEW_PICTURES = 10_000
+_MOST_VIEWS = 500
 _MOST_MADE_PIXELS = 2**28  # 1 GiB of generated scenes
 
 
-@dataclass(frozen=True)
-class Dataset:
-    """float32 scenes (count, H, W) in [0, 1]. No picture is in both parts."""
-
-    name: str
-    training: Floats
-    validation: Floats
-
-
 def load_dataset(
-    source: PathLike, shape: Shape, *, data_dir: Path | None = None, seed: int = 0
+    source: PathLike,
+    shape: Shape,
+    *,
+    labels: bool | PathLike = False,
+    augment: bool = True,
+    data_dir: Path | None = None,
+    seed: int = 0,
 ) -> Dataset:
     """The training split of `source`, less a part that is cut off for validation.
 
-    `source` is one of `NAMES` or a folder of pictures. `data_dir` is where a named set's files
-    are, if not in the usual places.
+    `source` is one of `NAMES`, a folder or a stack. `labels` asks for its classes, or names a
+    file of them. `augment` fills a small set up with random views. `data_dir` is where a named
+    set's files are, if not in the usual places.
     """
     rng = np.random.default_rng(seed)
     most = _MOST_MADE_PIXELS // (shape[0] * shape[1])
-    if source in IDX_SETS:
-        pictures = IDX_SETS[str(source)].pictures("train", data_dir)
-        scenes = fit(to_unit_range(pictures, str(source)), shape)
-        return Dataset(str(source), scenes[:-_VALIDATION_SCENES], scenes[-_VALIDATION_SCENES:])
-    if source == "natural":
-        training = natural_scenes(min(_NATURAL_SCENES, most), shape, rng)
+    if source == "natural" and not labels:
+        training = natural_scenes(min(_MADE_SCENES, most), shape, rng)
         # There are too few photographs to hold any out.
-        count = min(_VALIDATION_SCENES, most // 16)
+        count = min(VALIDATION_SCENES, most // 16)
         return Dataset(
             "natural", training, natural_scenes(count, shape, rng, with_photographs=False)
         )
-    folder = _folder(source)
-    parts = split_folder(folder, shape, min(_FOLDER_SCENES, most), rng)
-    # Only the folder's name goes into the pattern file, which may be passed on.
-    return Dataset(folder.resolve().name, *parts)
+    pictures = _open(source, "train", labels, data_dir)
+    if source not in PUBLISHED:
+        # Only the last part of the path goes into the pattern file, which may be passed on.
+        name = Path(source).resolve().name
+        views = min(min(_MADE_SCENES, most) // len(pictures), _MOST_VIEWS) - 1
+        wanted = augment and len(pictures) < _FEW_PICTURES
+        return split(name, pictures, None, shape, max(views, 0) if wanted else 0, rng)
+    last = np.arange(len(pictures)) >= len(pictures) - VALIDATION_SCENES
+    return split(str(source), pictures, last, shape, 0, rng)
+
+
+def load_test_set(
+    source: PathLike, shape: Shape, *, labels: bool | PathLike = False, data_dir: Path | None = None
+) -> LabelledScenes:
+    """The centre of each picture. Of a source that has a test split, only those in it."""
+    pictures = _open(source, "test", labels, data_dir)
+    numbers = np.arange(len(pictures))
+    if isinstance(pictures, Stack):
+        return LabelledScenes(pictures.scenes(numbers, shape), pictures.classes)
+    readable = []
+
+    def centre(number: int, picture: Floats) -> Floats:
+        readable.append(number)
+        return fit(picture, shape)
+
+    scenes = gather((centre(*entry) for entry in pictures.read(numbers)), shape)
+    if not readable:
+        raise SpcError(f"None of the pictures in {source} could be read.")
+    return LabelledScenes(scenes, None if pictures.classes is None else pictures.classes[readable])
 
 
 def load_test_scenes(source: PathLike, shape: Shape, *, data_dir: Path | None = None) -> Floats:
-    """The test split of a named set, or the centre of each picture in a folder."""
-    if source in IDX_SETS:
-        pictures = IDX_SETS[str(source)].pictures("t10k", data_dir)
-        return fit(to_unit_range(pictures, str(source)), shape)
+    """The scenes of `load_test_set`."""
+    return load_test_set(source, shape, data_dir=data_dir).scenes
+
+
+def _open(
+    source: PathLike, part: Split, labels: bool | PathLike, data_dir: Path | None
+) -> Folder | Stack:
     if source == "natural":
-        raise SpcError("The generated natural set has no test split. Give a folder of photographs.")
-    return folder_scenes(_folder(source), shape)
-
-
-def _folder(source: PathLike) -> Path:
-    if not Path(source).is_dir():
-        raise SpcError(
-            f"{source} is neither a folder of pictures nor a named set ({', '.join(NAMES)})."
-        )
-    return Path(source)
+        raise SpcError("The generated natural set has no classes and no test split. Give a folder.")
+    path, label_file = Path(source), None if isinstance(labels, bool) else Path(labels)
+    if source not in PUBLISHED:
+        if not path.exists():
+            raise SpcError(f"{source} is not a folder, a file or a named set ({', '.join(NAMES)}).")
+        if stack := find_idx(path, part) if path.is_dir() else path:
+            return read_stack(stack, part, bool(labels), label_file)
+    if label_file:
+        raise SpcError(f"--labels is for stacks. The classes of {source} come with it.")
+    if source in PUBLISHED:
+        return PUBLISHED[str(source)].read(part, bool(labels), data_dir)
+    return Folder(path, bool(labels))

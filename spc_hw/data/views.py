@@ -6,24 +6,30 @@ from spc_hw.arrays import Array, Floats, Shape
 from spc_hw.pictures import fit
 
 
-def random_view(picture: Array, shape: Shape, rng: np.random.Generator) -> Floats:
+def random_view(
+    picture: Array, shape: Shape, rng: np.random.Generator, keep_class: bool = False
+) -> Floats:
     """A random part of `picture`, perhaps mirrored and dimmed, resized to `shape`.
 
     Half of the views show nearly all of it, which is how the camera will see the like. The
-    others zoom in, though not so far that they would have to be enlarged.
+    others zoom in, though not so far that they would have to be enlarged. To `keep_class`, no
+    view zooms in or is mirrored: a mirrored b is a d.
     """
     rows, columns = picture.shape
     widest = min(rows / shape[0], columns / shape[1])
-    closest = 0.8 * widest if rng.random() < 0.5 else min(max(0.3 * widest, 1), 0.8 * widest)
+    whole = keep_class or rng.random() < 0.5
+    closest = 0.8 * widest if whole else min(max(0.3 * widest, 1), 0.8 * widest)
     zoom = rng.uniform(closest, widest)
     height, width = max(round(shape[0] * zoom), 1), max(round(shape[1] * zoom), 1)
     top, left = rng.integers(rows - height + 1), rng.integers(columns - width + 1)
     view: Floats = fit(picture[top : top + height, left : left + width], shape).clip(0, 1)
     view = view ** rng.uniform(0.8, 1.25) * rng.uniform(0.8, 1)
-    return view[:, ::-1] if rng.random() < 0.5 else view
+    return view[:, ::-1] if not keep_class and rng.random() < 0.5 else view
 
 
-def random_views(picture: Array, count: int, shape: Shape, rng: np.random.Generator) -> Floats:
+def random_views(
+    picture: Array, count: int, shape: Shape, rng: np.random.Generator, keep_class: bool = False
+) -> Floats:
     """`count` views of one picture."""
     # No view needs more detail than this, and cutting hundreds from a large picture is slow.
     rows, columns = picture.shape
@@ -32,5 +38,5 @@ def random_views(picture: Array, count: int, shape: Shape, rng: np.random.Genera
         picture = fit(picture, (round(rows / spare), round(columns / spare)))
     views = np.empty((count, *shape), np.float32)
     for index in range(count):
-        views[index] = random_view(picture, shape, rng)
+        views[index] = random_view(picture, shape, rng, keep_class)
     return views

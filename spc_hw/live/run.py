@@ -35,8 +35,9 @@ def run(
     decoder = decoder or load_decoder(rig.patterns)
     if decoder.patterns.hash != rig.patterns.hash:
         raise SpcError("The decoder belongs to other patterns than those on the rig.")
-    output = Output(Path(out), decoder.output_shape, rig.frame_s, frames) if out else None
-    if output:
+    output = None
+    if out:
+        output = Output(Path(out), decoder.output_shape, rig.frame_s, frames, decoder.class_names)
         output.check(overwrite)
     if record:
         check_writable(Path(record), overwrite)
@@ -52,7 +53,7 @@ def run(
             outer.enter_context(Recorder(record, rig, overwrite=overwrite)) if record else None
         )
         pipeline = Pipeline(rig, decoder, frames, recorder, write)
-        _watch(pipeline, view, recorder)
+        _watch(pipeline, view, recorder, decoder.class_names)
         if recorder and pipeline.counts.total() != frames:
             recorder.outcome = "stopped"
         if pipeline.decoding_error:
@@ -66,7 +67,9 @@ def run(
     return pipeline.counts
 
 
-def _watch(pipeline: Pipeline, view: View | None, recorder: Recorder | None) -> None:
+def _watch(
+    pipeline: Pipeline, view: View | None, recorder: Recorder | None, class_names: list[str] | None
+) -> None:
     """Run the pipeline to its end, and meanwhile show its newest frame from time to time."""
     rate = RateMeter()
     shown, last_index = 0, -1
@@ -75,14 +78,15 @@ def _watch(pipeline: Pipeline, view: View | None, recorder: Recorder | None) -> 
         while not pipeline.wait(view.interval_s if view else 0.2):
             if view is None:
                 continue
-            frame, picture = pipeline.latest or (None, None)
+            frame, result = pipeline.latest or (None, None)
             if frame and frame.index != last_index:
                 shown, last_index = shown + 1, frame.index
             counts = pipeline.counts
             recorded = recorder.committed if recorder else None
             speed = rate.update(counts.total())
+            skipped = last_index + 1 - shown
             if not view.show(
-                Snapshot(counts, last_index + 1 - shown, speed, recorded, frame, picture)
+                Snapshot(counts, skipped, speed, recorded, frame, result, class_names)
             ):
                 break
     except KeyboardInterrupt:

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from spc_hw.arrays import Floats
 from spc_hw.frames import Frame, Status
-from spc_hw.scoring import psnr_db
+from spc_hw.scoring import probabilities, psnr_db
 
 
 @dataclass(frozen=True)
@@ -18,8 +18,20 @@ class Snapshot:
     frames_per_s: float = 0.0
     recorded: int | None = None
     frame: Frame | None = None
-    picture: Floats | None = None
-    """That of `frame`, which is all NaN if the frame is bad."""
+    result: Floats | None = None
+    """The picture or the logits of `frame`, which are all NaN if the frame is bad."""
+    class_names: list[str] | None = None
+
+    @property
+    def picture(self) -> Floats | None:
+        return None if self.class_names else self.result
+
+    def likeliest(self, count: int) -> list[tuple[str, float]]:
+        """A classifier's first classes with their probabilities. A bad frame has none."""
+        if not (self.class_names and self.frame and self.frame.good) or self.result is None:
+            return []
+        ranked = zip(self.class_names, probabilities(self.result).tolist(), strict=True)
+        return sorted(ranked, key=lambda entry: -entry[1])[:count]
 
     @property
     def bad(self) -> int:

@@ -13,10 +13,11 @@ from spc_hw.pictures import fit, to_bytes
 from spc_hw.progress import console
 
 _MOST_PIXELS = 32
+_MOST_CLASSES = 5
 
 
 class TerminalView:
-    """A live status, with a small picture. In a log it is one line a second."""
+    """A live status, with a small picture or class bars. In a log it is one line a second."""
 
     def __init__(self, picture: bool = True) -> None:
         self.interval_s = 0.2 if console.is_terminal else 1.0
@@ -30,6 +31,7 @@ class TerminalView:
         figures = snapshot.figures(self._showing)
         if (psnr_db := snapshot.psnr_db) is not None:
             figures.append(f"{psnr_db:.1f} dB")
+        figures += [f"{name} {chance:.0%}" for name, chance in snapshot.likeliest(1)]
         lines = [Text(", ".join(figures))]
         frame = snapshot.frame
         if frame and not frame.good:
@@ -39,6 +41,8 @@ class TerminalView:
             return True
         if self._picture and frame and frame.good and snapshot.picture is not None:
             lines.append(_in_half_blocks(snapshot.picture))
+        for name, chance in snapshot.likeliest(_MOST_CLASSES if self._showing else 0):
+            lines.append(Text(f"{chance:4.0%} {'█' * round(20 * chance):20} {name}"))
         self._live.update(Group(*lines), refresh=True)
         return True
 

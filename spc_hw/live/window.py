@@ -19,12 +19,13 @@ _WIDTH = 2 * _SIDE + 3 * _MARGIN
 _PICTURE_TOP = 76
 _TRACE_TOP = _PICTURE_TOP + _SIDE + 38
 _HEIGHT = _TRACE_TOP + _TRACE_HEIGHT + _MARGIN
+_MOST_CLASSES = 6
 _TITLE = "spc-run"
 _QUIT_KEYS = (ord("q"), 27)
 
 
 class WindowView:
-    """The picture, the true scene when simulated, the photodiode's readings and the counts."""
+    """The picture or class, the true scene when simulated, the readings and the counts."""
 
     interval_s = 0.01
 
@@ -59,7 +60,7 @@ def render(snapshot: Snapshot) -> Array:
         alarming = figure.endswith(" bad") and snapshot.bad
         _write(canvas, figure, _MARGIN + 155 * column, 32, _ALARM if alarming else _TEXT, 0.6)
     frame = snapshot.frame
-    if frame is None or snapshot.picture is None:
+    if frame is None or snapshot.result is None:
         _write(canvas, "Waiting for the first frame", _MARGIN, _PICTURE_TOP + 20, _QUIET)
         return canvas
 
@@ -67,9 +68,12 @@ def render(snapshot: Snapshot) -> Array:
     quality = "" if snapshot.psnr_db is None else f"   {snapshot.psnr_db:.1f} dB"
     if frame.error is not None:
         quality += f"   rig error {frame.error:.1%}"
-    panel = _panel(canvas, f"Picture{quality}", left, _PICTURE_TOP, _SIDE, _SIDE)
-    if frame.good:
-        _draw_picture(panel, snapshot.picture)
+    title = "Class" if snapshot.class_names else "Picture"
+    panel = _panel(canvas, title + quality, left, _PICTURE_TOP, _SIDE, _SIDE)
+    if classes := snapshot.likeliest(_MOST_CLASSES):
+        _draw_classes(panel, classes)
+    elif frame.good:
+        _draw_picture(panel, snapshot.result)
     else:
         _write(panel, f"Bad frame: {frame.status}", 16, 150, _ALARM, 0.7)
         for row, line in enumerate(textwrap.wrap(ADVICE[frame.status], 40)):
@@ -104,6 +108,16 @@ def _draw_picture(panel: Array, picture: Floats) -> None:
     top, left = (_SIDE - rows) // 2, (_SIDE - columns) // 2
     grey = cv2.resize(to_bytes(picture), (columns, rows), interpolation=cv2.INTER_NEAREST_EXACT)
     panel[top : top + rows, left : left + columns] = cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)
+
+
+def _draw_classes(panel: Array, classes: list[tuple[str, float]]) -> None:
+    width = _SIDE - 2 * _MARGIN
+    for rank, (name, chance) in enumerate(classes):
+        baseline = 48 + 60 * rank
+        colour, bar, scale = (_QUIET, _READINGS, 0.55) if rank else (_TEXT, _MEANS, 0.8)
+        _write(panel, f"{chance:.0%}  {name}", _MARGIN, baseline, colour, scale)
+        panel[baseline + 12 : baseline + 22, _MARGIN : _MARGIN + width] = _GRID
+        panel[baseline + 12 : baseline + 22, _MARGIN : _MARGIN + round(chance * width)] = bar
 
 
 def _draw_trace(panel: Array, readings_v: Floats, paired: bool) -> None:

@@ -3,52 +3,49 @@
 import torch
 from torch import Tensor, nn
 
-from spc_hw.arrays import Shape
-from spc_training.networks import Refiner
-from spc_training.sensing import SignPatterns
-from spc_training.statistics import SecondMoment
-
-_SMALL_PIXELS = 32 * 32
-
-
-class BoundDecoder(nn.Module):
-    """The refiner with one set of patterns and their Wiener gain: measurements in, scenes out."""
-
-    patterns: Tensor
-    gain: Tensor
-
-    def __init__(self, refiner: Refiner, patterns: Tensor, gain: Tensor) -> None:
-        super().__init__()
-        self.refiner = refiner
-        self.register_buffer("patterns", refiner.fold(patterns))
-        self.register_buffer("gain", refiner.fold(gain))
-
-    def forward(self, measurements: Tensor) -> Tensor:
-        scenes: Tensor = self.refiner(measurements, self.patterns, self.gain)
-        return scenes
+from spc_training.networks.base import BoundDecoder, Network
+from spc_training.sensing import Sensing, add_noise
 
 
 class Camera(nn.Module):
-    def __init__(self, scenes: Tensor, count: int, noise: float) -> None:
+    def __init__(self, sensing: Sensing, network: Network, noise: float) -> None:
         """`noise` is the spread of a measurement, as a share of the all-white signal."""
         super().__init__()
-        shape: Shape = (scenes.shape[1], scenes.shape[2])
-        self.pixels = shape[0] * shape[1]
-        self.small = self.pixels <= _SMALL_PIXELS
+        self.sensing, self.network = sensing, network
+        self.count, self.pixels = sensing.latent.shape
         self.noise = noise * self.pixels
-        self.moment = SecondMoment(scenes)
-        self.sensing = SignPatterns(self.moment, count)
-        # Either size decodes about ten times as fast as the fastest DMD can measure.
-        stages, channels = (4, 48) if self.small else (3, 32)
-        self.refiner = Refiner(shape, stages, channels)
-        self.refiner.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._bound: dict[bool, list[Tensor]] = {}
 
-    def linear_error(self) -> Tensor:
-        """The mean squared error that the present patterns leave to a linear decoder."""
-        return self.moment.wiener(self.sensing(), self.noise)[1]
+    def forward(
+        self, scenes: Tensor, learn: bool, final: bool, bfloat16: bool = False
+    ) -> tuple[list[Tensor], Tensor]:
+        """The outputs for noisy measurements of `scenes`, and the measurements with no noise.
 
-    def bind(self) -> tuple[Tensor, BoundDecoder]:
-        """The present patterns (count, pixels), and the decoder for them."""
-        patterns = self.sensing()
-        gain, _ = self.moment.wiener(patterns, self.noise)
-        return patterns, BoundDecoder(self.refiner, patterns, gain)
+        The patterns get a gradient only if they `learn`. They are rounded if they are `final`.
+        """
+        patterns, *prepared = self._prepare(final) if learn else self._bind(final)
+        measurements = scenes.flatten(1) @ patterns.T
+        with torch.autocast("cuda" if scenes.is_cuda else "cpu", torch.bfloat16, bfloat16):
+            outputs = self.network.training_outputs(add_noise(measurements, self.noise), *prepared)
+        return [output.float() for output in outputs], measurements
+
+    def finished(self) -> tuple[Tensor, BoundDecoder]:
+        """The patterns (count, pixels) as they would be saved now, and the decoder for them."""
+        patterns, *prepared = self._bind(final=True)
+        return patterns, BoundDecoder(self.network, prepared)
+
+    def patterns_changed(self) -> None:
+        self.sensing.confine()
+        self._bound.clear()
+
+    def _prepare(self, final: bool) -> list[Tensor]:
+        self._bound.clear()  # two sets of large patterns would double the memory
+        patterns = self.sensing(final)
+        return [patterns, *self.network.prepare(patterns)]
+
+    @torch.no_grad()
+    def _bind(self, final: bool) -> list[Tensor]:
+        final = final or not self.sensing.soft
+        if final not in self._bound:
+            self._bound[final] = self._prepare(final)
+        return self._bound[final]

@@ -20,13 +20,15 @@ _TOLERANCE = 1e-3
 def export_decoder(decoder: nn.Module, patterns: PatternSet, scenes: Floats) -> bytes:
     """`decoder` as a model that is tied to `patterns`. It is tried on `scenes` and on darkness."""
     measurements = torch.from_numpy(patterns.measure(np.concatenate([scenes, 0 * scenes[:1]])))
+    with torch.no_grad():
+        expected = decoder.eval()(measurements).numpy()
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it reports each absent torchvision op
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
         program = torch.onnx.export(
-            decoder.eval(),
+            decoder,
             (measurements.new_ones(2, patterns.count),),
             input_names=["measurements"],
-            output_names=["image"],
+            output_names=["image" if expected.ndim == 3 else "logits"],
             dynamic_shapes=({0: "batch"},),
             opset_version=_OPSET,
             verbose=False,
@@ -38,10 +40,8 @@ def export_decoder(decoder: nn.Module, patterns: PatternSet, scenes: Floats) -> 
     set_model_props(model, {HASH_KEY: patterns.hash})
     content: bytes = model.SerializeToString()
 
-    with torch.no_grad():
-        expected = decoder(measurements).numpy()
     exported = OnnxDecoder(PatternSet(patterns.patterns, content))
     difference = np.abs(exported(measurements.numpy()) - expected).max()
-    if not difference < _TOLERANCE:
+    if not difference < _TOLERANCE * max(np.abs(expected).max(), 1):
         raise SpcError(f"The exported decoder differs from the torch one by {difference:.2g}.")
     return content

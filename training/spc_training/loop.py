@@ -1,160 +1,213 @@
-"""The training loop: design the patterns for a linear decoder, then learn them with the network."""
+"""The training loop that every recipe shares."""
 
-import copy
 import math
 import time
-from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from functools import lru_cache
+from threading import Event
 
+import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from spc_hw.arrays import Array
+from spc_hw.errors import SpcError
 from spc_hw.progress import Report, console
-from spc_hw.scoring import psnr_db
-from spc_training.camera import Camera
-from spc_training.muon import Muon
-from spc_training.priors import gaussian_kl
-from spc_training.sensing import add_noise
-from spc_training.settings import DEFAULT_MINUTES, TrainingSettings
+from spc_training.checkpoints import Checkpoint, Tensors, optimiser_tensors, restore_optimiser
+from spc_training.hardware import Hardware
+from spc_training.interruption import deferred_interrupt
+from spc_training.priors import prior_divergence
+from spc_training.recipes.base import Recipe
+from spc_training.validation import validate
 
-_DESIGN_STEPS = 300
+CHECKPOINT_INTERVAL_S = 60.0
 _DESIGN_SHARE = 0.1
-_DESIGN_RATE = 0.03
-_KERNEL_RATE, _OTHER_RATE, _PATTERN_RATE = 0.025, 0.003, 0.03
-_WEIGHT_DECAY = 0.02
-_WARM_UP_STEPS = 30
-_SHORT_RUN_STEPS = 2000
-_DECAY_SHARE = 0.7
-_FREEZE_AT = 0.7
 _VALIDATIONS = 20
+_FIRST_RHO_SHARE = 1e-4
+
+
+@dataclass
+class Position:
+    """How far a run has come. With the seed it fixes every later random number."""
+
+    step: int = 0
+    seconds: float = 0.0
+    design_seconds: float = 0.0
+    validated_step: int = 0
+    validations: int = 0
+    best_merit: float = -math.inf
 
 
 class Trainer:
-    """Trains a camera within a budget, and leaves it as it was at its best validation."""
+    """Trains a recipe's camera within a budget, and leaves it as at its best validation."""
 
     def __init__(
-        self, camera: Camera, training: Tensor, validation: Tensor, settings: TrainingSettings
+        self, recipe: Recipe, hardware: Hardware, checkpoint: Checkpoint | None = None
     ) -> None:
-        self._camera, self._settings = camera, settings
-        self._training, self._validation = training, validation
-        self._batch = 64 if camera.small else 32
-        # Binding new patterns costs as much as several steps of the network on large pictures.
-        self._steps_per_pattern_step = 2 if camera.small else 4
-        minutes = settings.minutes or (math.inf if settings.epochs else DEFAULT_MINUTES)
-        self._budget_s = 60 * minutes
-        self._budget_scenes = (settings.epochs or math.inf) * len(training)
-        self._started = time.monotonic()
-        self.scenes_seen = 0
-        self._best_db = -math.inf
-        self._best_state = copy.deepcopy(camera.state_dict())
+        self.recipe, self._hardware, self._checkpoint = recipe, hardware, checkpoint
+        self._camera, self._settings = recipe.camera, recipe.settings
+        settings, scenes = recipe.settings, len(recipe.dataset.training)
+        # Ranks share one batch, so that their number changes the speed and not the result.
+        self.batch = hardware.ranks * max((settings.batch or recipe.batch) // hardware.ranks, 2)
+        minutes, epochs = settings.minutes or math.inf, settings.epochs or math.inf
+        if minutes == epochs == math.inf:
+            minutes, epochs = recipe.default_minutes, recipe.default_epochs
+        self._budget_s, self._budget_steps = 60 * minutes, epochs * scenes / self.batch
+        self.position = Position()
+        self.finished = False
+        self._best: Tensors = {}
+        self._remark = ""
 
     def run(self, report: Report) -> None:
-        """Ctrl-C ends the training early and keeps what has been learned."""
-        try:
-            self._design(report)
-            self._learn(report)
-        except KeyboardInterrupt:
-            console.print("Stopping early, with the best result so far.")
+        """Ctrl-C ends the training early, and keeps what has been learned."""
+        with deferred_interrupt() as interrupt:
+            self._resume()
+            self._started = time.monotonic() - self.position.seconds
+            if not self.position.step:
+                self._design(report, interrupt)
+            self._learn(report, interrupt)
+            if not self.finished:
+                console.print("Stopping early, with the best result so far.")
+            self._save()
         self._validate()
-        self._camera.load_state_dict(self._best_state)
+        self._camera.load_state_dict(self._best)
+        self._camera.patterns_changed()
 
-    def _design(self, report: Report) -> None:
-        sensing = self._camera.sensing
-        optimiser = torch.optim.Adam(sensing.parameters())
-        steps = math.ceil(min(_DESIGN_STEPS, self._budget_scenes / self._batch))
-        for step in range(steps):
-            spent = (time.monotonic() - self._started) / self._budget_s
-            done = max(step / steps, spent / _DESIGN_SHARE)
-            if done >= 1:
+    def describe(self) -> dict[str, object]:
+        """What was done, for the pattern file."""
+        hardware, position = self._hardware, self.position
+        return {
+            "recipe": self._settings.recipe,
+            "noise": self._settings.noise,
+            "epochs": round(position.step * self.batch / len(self.recipe.dataset.training), 2),
+            "minutes": round(position.seconds / 60, 1),
+            "finished": self.finished,
+            "accelerator": hardware.device.type,
+            "precision": "bfloat16" if hardware.bfloat16 else "float32",
+            "ranks": hardware.ranks,
+            "threads": torch.get_num_threads(),
+        }
+
+    def _design(self, report: Report, interrupt: Event) -> None:
+        def spent() -> float:
+            return (time.monotonic() - self._started) / self._budget_s
+
+        for _ in self.recipe.design(self._budget_steps, lambda: spent() / _DESIGN_SHARE):
+            report(spent(), "designing patterns")
+            if interrupt.is_set():
                 break
-            report(spent, "designing patterns")
-            optimiser.param_groups[0]["lr"] = _DESIGN_RATE * (1 - done)
-            optimiser.zero_grad()
-            torch.autograd.backward(self._camera.linear_error().clamp(min=1e-7).log())
-            optimiser.step()
-            sensing.confine()
+        (self.position.design_seconds,) = self._hardware.largest(time.monotonic() - self._started)
 
-    def _learn(self, report: Report) -> None:
-        camera = self._camera
-        parameters = list(camera.refiner.parameters())
-        kernels = camera.refiner.kernels()
-        others = [p for p in parameters if all(p is not kernel for kernel in kernels)]
-        muon = Muon(kernels, _WEIGHT_DECAY)
-        adam = torch.optim.Adam(
-            [{"params": others}, {"params": [camera.sensing.latent]}],
-            betas=(0.9, 0.99),
-            fused=True,
-        )
-        started = time.monotonic()
-        validations, remark, stale = 0, "", True
-        for step, scenes in enumerate(self._batches()):
-            spent = (time.monotonic() - started) / (self._budget_s - (started - self._started))
-            done = max(spent, self.scenes_seen / self._budget_scenes)
-            if not 0 <= spent < 1 or done >= 1:
-                break
-            if done * _VALIDATIONS >= validations:
-                validations = int(done * _VALIDATIONS) + 1
-                remark = f"validation {self._validate():.2f} dB"
-            report(done, remark)
-
-            learn_patterns = done < _FREEZE_AT and step % self._steps_per_pattern_step == 0
-            if learn_patterns or stale:
-                with torch.set_grad_enabled(learn_patterns):
-                    patterns, decoder = camera.bind()
-                stale = learn_patterns
-            measurements = scenes.flatten(1) @ patterns.T
-            loss = _log_error(decoder(add_noise(measurements, camera.noise)), scenes)
-            if learn_patterns:
-                loss = loss + self._prior(measurements)
-
-            camera.zero_grad()
-            torch.autograd.backward(loss)
-            # A long run does better with smaller steps.
-            pace = min(_SHORT_RUN_STEPS * done / step, 1) ** 0.4 if step else 1
-            rate = pace * min((step + 1) / _WARM_UP_STEPS, (1 - done) / _DECAY_SHARE, 1)
-            adam.param_groups[0]["lr"] = _OTHER_RATE * rate
-            adam.param_groups[1]["lr"] = _PATTERN_RATE * pace * max(1 - done / _FREEZE_AT, 0)
-            adam.step()
-            muon.step(_KERNEL_RATE * rate)
-            if learn_patterns:
-                camera.sensing.confine()
-            self.scenes_seen += len(scenes)
-
-    def _prior(self, measurements: Tensor) -> Tensor | float:
-        settings = self._settings
-        if settings.prior == "none":
-            return 0.0
-        return settings.prior_weight * gaussian_kl(
-            measurements, self._camera.pixels, settings.prior_mean, settings.prior_spread
-        )
-
-    def _batches(self) -> Iterator[Tensor]:
-        count = len(self._training)
+    def _learn(self, report: Report, interrupt: Event) -> None:
+        position, parallel = self.position, self._hardware.parallel(self._camera)
+        self._camera.patterns_changed()
+        learning_s = max(self._budget_s - position.design_seconds, 1e-9)
+        save_at = time.monotonic() + CHECKPOINT_INTERVAL_S
         while True:
-            order = torch.randperm(max(count, self._batch)) % count
-            for start in range(0, len(order) - self._batch + 1, self._batch):
-                yield self._training[order[start : start + self._batch]]
+            now = time.monotonic()
+            position.seconds, stop = self._hardware.largest(now - self._started, interrupt.is_set())
+            spent = (position.seconds - position.design_seconds) / learning_s
+            done = max(spent, position.step / self._budget_steps)
+            self.finished = done >= 1
+            if self.finished or stop:
+                return
+            if self._validation_is_due(done):
+                position.validations = int(done * _VALIDATIONS) + 1
+                position.validated_step = position.step
+                self._validate()
+            if now >= save_at:
+                self._save()
+                save_at = now + max(CHECKPOINT_INTERVAL_S, 20 * (time.monotonic() - now))
+            report(done, self._remark)
+            self._step(parallel, done)
+            position.step += 1
 
-    @torch.no_grad()
-    def _validate(self) -> float:
-        """Score with the stated noise, the same each time, and remember the best state."""
-        patterns, decoder = self._camera.bind()
-        generator = torch.Generator().manual_seed(0)
-        total_db = 0.0
-        for scenes in torch.split(self._validation, self._batch):
-            noise = self._camera.noise * torch.randn(
-                len(scenes), len(patterns), generator=generator
-            )
-            measurements = scenes.flatten(1) @ patterns.T + noise
-            total_db += psnr_db(decoder(measurements).numpy(), scenes.numpy()).sum()
-        score_db = total_db / len(self._validation)
-        if score_db > self._best_db:
-            self._best_db, self._best_state = score_db, copy.deepcopy(self._camera.state_dict())
-        return score_db
+    def _step(self, parallel: nn.Module, done: float) -> None:
+        recipe, hardware, step = self.recipe, self._hardware, self.position.step
+        seeds = np.random.SeedSequence([self._settings.seed, step, hardware.rank])
+        hardware.seed(int(seeds.generate_state(1)[0]))
+        scenes, labels = self._take(step)
+        scenes = recipe.augment(scenes)
+        final = done >= recipe.freeze_at
+        learn = recipe.learns_patterns and not final and step % recipe.steps_per_pattern_step == 0
+        outputs, measurements = parallel(scenes, learn, final, hardware.bfloat16)
+        loss = recipe.loss(outputs, scenes, labels)
+        if learn:
+            loss = loss + self._regularisation(measurements, done / recipe.freeze_at)
+        torch.autograd.backward(loss)
+        recipe.set_rates(done, step)
+        for optimiser in recipe.optimisers:
+            optimiser.step()
+            optimiser.zero_grad()
+        if learn:
+            self._camera.patterns_changed()
+
+    def _regularisation(self, measurements: Tensor, done: float) -> Tensor:
+        settings = self._settings
+        # What patterns of unit length would measure, so that one prior suits every size.
+        scaled = measurements / math.sqrt(self._camera.pixels)
+        prior = prior_divergence(scaled, settings.prior, settings.prior_mean, settings.prior_spread)
+        rho: float = settings.rho * _FIRST_RHO_SHARE ** (1 - done)
+        return settings.prior_weight * prior + rho * self._camera.sensing.penalty()
+
+    def _take(self, step: int) -> tuple[Tensor, Tensor | None]:
+        """This rank's share of the batch."""
+        dataset, hardware = self.recipe.dataset, self._hardware
+        count = max(len(dataset.training), self.batch)
+        epoch, place = divmod(step, count // self.batch)
+        batch = _shuffled(count, self._settings.seed, epoch)[place * self.batch :][: self.batch]
+        numbers = batch[hardware.rank :: hardware.ranks] % len(dataset.training)
+        scenes = torch.tensor(dataset.training[numbers], dtype=torch.float32).to(hardware.device)
+        if not self.recipe.classes:
+            return scenes, None
+        return scenes, torch.tensor(np.asarray(dataset.training_labels)[numbers]).long().to(
+            scenes.device
+        )
+
+    def _validation_is_due(self, done: float) -> bool:
+        """Up to twenty times in a run, as long as that is a small part of the work."""
+        position = self.position
+        trained = (position.step - position.validated_step) * self.batch
+        cheap = trained >= 5 * len(self.recipe.dataset.validation) or not position.step
+        return cheap and done * _VALIDATIONS >= position.validations
+
+    def _validate(self) -> None:
+        score = validate(self.recipe)
+        self._remark = f"validation {score}"
+        if score.merit > self.position.best_merit:
+            self.position.best_merit = score.merit
+            self._best = {name: value.clone() for name, value in self._camera.state_dict().items()}
+
+    def _save(self) -> None:
+        if self._checkpoint and not self._hardware.rank:
+            parts = {str(n): optimiser_tensors(o) for n, o in enumerate(self.recipe.optimisers)}
+            parts |= {"camera": self._camera.state_dict(), "best": self._best}
+            self._checkpoint.save(asdict(self.position), parts)
+
+    def _resume(self) -> None:
+        if (checkpoint := self._checkpoint) is None:
+            return
+        here = not self._hardware.rank and checkpoint.path.exists()
+        if not (
+            content := self._hardware.from_first(checkpoint.path.read_bytes() if here else b"")
+        ):
+            return
+        try:
+            position, parts = checkpoint.parse(content)
+        except SpcError:
+            if checkpoint.overwrite:
+                return
+            raise
+        try:
+            self.position, self._best = Position(**position), parts["best"]
+            self._camera.load_state_dict(parts["camera"])
+            for number, optimiser in enumerate(self.recipe.optimisers):
+                restore_optimiser(optimiser, parts[str(number)])
+        except (RuntimeError, TypeError) as error:
+            raise SpcError(f"{checkpoint.path} is for another decoder. Delete it.") from error
+        console.print(f"Going on from {checkpoint.path}, at step {self.position.step}.")
 
 
-def _log_error(pictures: Tensor, scenes: Tensor) -> Tensor:
-    """The mean of each picture's log squared error, which is PSNR but for sign and scale."""
-    error = pictures - scenes
-    # Going past black where the scene is black, or past white, costs nothing once clipped.
-    harmless = ((scenes <= 0) & (error < 0)) | ((scenes >= 1) & (error > 0))
-    return (error.masked_fill(harmless, 0).square().mean((1, 2)) + 1e-5).log().mean()
+@lru_cache(maxsize=1)
+def _shuffled(count: int, seed: int, epoch: int) -> Array:
+    return np.random.default_rng([seed, epoch]).permutation(count)

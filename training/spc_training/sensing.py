@@ -1,24 +1,59 @@
-"""The first layer of the network: the ±1 patterns that the DMD will show."""
+"""The first layer of the network: the patterns that the DMD will show."""
 
 import torch
 from torch import Tensor, nn
 
-from spc_training.statistics import GAIN_NOISE, SecondMoment
+from spc_training.settings import Entries
+
+GAIN_NOISE = 0.003
+"""Relative error of each measurement, as flicker and drift cause it."""
 
 
-class SignPatterns(nn.Module):
-    """Patterns (count, pixels) that are exactly ±1, learned through a straight-through sign."""
+class Sensing(nn.Module):
+    """Patterns (count, pixels) that stay as they are given."""
 
-    def __init__(self, moment: SecondMoment, count: int) -> None:
+    latent: Tensor
+    soft = False
+    """Whether the patterns differ, while they learn, from those that would be saved."""
+
+    def __init__(self, patterns: Tensor) -> None:
         super().__init__()
-        # Only the patterns' span matters to a noise-free linear decoder, so start near the best.
-        # Mixing the directions shares the light, and so the effect of noise, among the patterns.
-        basis = torch.linalg.qr(torch.randn(count, count)).Q @ moment.leading(count)
-        self.latent = nn.Parameter((0.3 * basis / basis.std()).clamp(-1, 1))
+        self.register_buffer("latent", patterns, persistent=False)
 
-    def forward(self) -> Tensor:
-        signs = torch.where(self.latent >= 0, 1.0, -1.0)
-        return signs + (self.latent - self.latent.detach())
+    def forward(self, final: bool = True) -> Tensor:
+        return self.latent
+
+    def penalty(self) -> Tensor | float:
+        return 0.0
+
+    def confine(self) -> None:
+        """Called after each change of the patterns."""
+
+
+class LearnedSensing(Sensing):
+    """Patterns that follow from latent values in [−1, 1].
+
+    Binary ones are either their signs, with the gradient passed straight through, or (`soft`)
+    the values themselves until the end, with a penalty that drives them to ±1.
+    """
+
+    def __init__(self, start: Tensor, entries: Entries, soft: bool) -> None:
+        super().__init__(start)
+        self.latent = nn.Parameter(start.clamp(-1, 1))
+        self._entries = entries
+        self.soft = soft and entries != "dense"
+
+    def forward(self, final: bool = True) -> Tensor:
+        values = self.latent
+        if self._entries == "dense":  # as strong as ±1, so that noise means the same
+            return values * values.square().mean(1, keepdim=True).rsqrt()
+        if final or not self.soft:
+            values = torch.where(values >= 0, 1.0, -1.0) + (values - values.detach())
+        return values if self._entries == "pm1" else (values + 1) / 2
+
+    def penalty(self) -> Tensor | float:
+        """The mean of (1 − φ)² (1 + φ)²."""
+        return (1 - self.latent.square()).square().mean() if self.soft else 0.0
 
     @torch.no_grad()
     def confine(self) -> None:
@@ -28,6 +63,8 @@ class SignPatterns(nn.Module):
 
 def add_noise(measurements: Tensor, noise: float) -> Tensor:
     """Disturb measurements as a rig does. The level varies from scene to scene, around `noise`."""
+    if not noise:
+        return measurements
     level = 1.5 * torch.rand_like(measurements[:, :1])
     additive, relative = torch.randn_like(measurements), torch.randn_like(measurements)
     return measurements + level * (noise * additive + GAIN_NOISE * measurements * relative)

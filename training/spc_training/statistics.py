@@ -5,10 +5,14 @@ import math
 import torch
 from torch import Tensor, nn
 
+from spc_hw.arrays import Floats, Shape
+from spc_hw.errors import SpcError
 from spc_hw.linear import dct_matrix
+from spc_hw.pictures import resampler
+from spc_training.networks.base import exact
+from spc_training.sensing import GAIN_NOISE
 
-GAIN_NOISE = 0.003
-"""Relative error of each measurement, as flicker and drift cause it."""
+_ROUNDING = 2e-4  # as a gain error, what float32 does to a noise-free fit
 _MOST_SCENES = 2**14
 _MOST_PIXELS = 2**26
 _MOST_COMPONENTS = 512
@@ -29,15 +33,13 @@ class SecondMoment(nn.Module):
 
     def __init__(self, scenes: Tensor) -> None:
         super().__init__()
-        count, rows, columns = scenes.shape
+        _, rows, columns = scenes.shape
         pixels = rows * columns
         self.shape = (rows, columns)
         self.register_buffer("row_dct", torch.from_numpy(dct_matrix(rows)).float())
         self.register_buffer("column_dct", torch.from_numpy(dct_matrix(columns)).float())
 
-        sample = scenes[torch.randperm(count)[: min(_MOST_SCENES, _MOST_PIXELS // pixels)]].flatten(
-            1
-        )
+        sample = scenes.flatten(1)
         rank = min(
             len(sample) // 8, pixels // 2, _MOST_COMPONENTS, _MOST_COMPONENT_VALUES // pixels
         )
@@ -61,21 +63,89 @@ class SecondMoment(nn.Module):
         """The trace of C."""
         return self.components.square().sum() + self.spectrum.sum()
 
+    def level(self) -> Tensor:
+        """The rms brightness of the scenes."""
+        return (self.energy() / self.components.shape[1]).sqrt()
+
     def leading(self, count: int) -> Tensor:
-        """Orthonormal rows that span about the `count` strongest directions of C."""
-        basis = torch.randn(count, self.components.shape[1])
-        for _ in range(6):
-            basis = torch.linalg.qr(self(basis).T).Q.T
-        return basis
+        """Orthonormal rows: the first principal components, or if too few, the strongest waves."""
+        if count <= len(self.components):
+            return nn.functional.normalize(self.components[:count], eps=1e-20)
+        power = self.spectrum + self._to_dct(self.components).square().sum(0)
+        rows, columns = torch.unravel_index(power.flatten().topk(count).indices, self.shape)
+        return (self.row_dct[rows, :, None] * self.column_dct[columns, None]).flatten(1)
+
+    def summariser(self, count: int) -> Tensor:
+        """Up to `count` rows that turn a scene of rms level 1 into numbers of about that size."""
+        components = self.components[:count]
+        strengths = components.norm(dim=1, keepdim=True).clamp(min=1e-3)
+        # Half whitened: the weak directions are heard, and the strong ones still lead.
+        return components.mul(strengths**-1.5 * self.level() / strengths.mean().sqrt())
 
     def wiener(self, patterns: Tensor, noise: float) -> tuple[Tensor, Tensor]:
         """The best linear decoder for y = P x + n, and the mean squared error that it leaves.
 
         Returns W = (P C Pᵀ + N)⁻¹ P C with shape (count, pixels), for x ≈ y W. Each measurement
-        has additive noise of spread `noise`, and a gain error of spread `GAIN_NOISE`.
+        has additive noise of spread `noise`, and unless that is 0, a gain error of `GAIN_NOISE`.
         """
         cross = self(patterns)
         gram = cross @ patterns.T
-        gram = gram + torch.diag(noise**2 + GAIN_NOISE**2 * gram.diagonal())
+        relative = GAIN_NOISE if noise else _ROUNDING
+        gram = gram + torch.diag(noise**2 + relative**2 * gram.diagonal())
         gain = torch.linalg.inv(gram.double()).float() @ cross
         return gain, (self.energy() - (gain * cross).sum()) / patterns.shape[1]
+
+
+class LinearModel(nn.Module):
+    """The scenes' statistics at their own resolution, which is lower if they were enlarged.
+
+    A decoder that works there has less to compute, and gets the enlargement exactly right.
+    """
+
+    down: Tensor
+    across: Tensor
+
+    def __init__(self, scenes: Floats, enlarged_from: Shape | None, noise: float) -> None:
+        """`noise` is the spread of a measurement, as a share of the all-white signal."""
+        super().__init__()
+        count, rows, columns = scenes.shape
+        self.shape = enlarged_from or (rows, columns)
+        self._enlarged = self.shape != (rows, columns)
+        self._noise = noise * rows * columns
+        self.register_buffer("down", torch.tensor(resampler(self.shape[0], rows)))
+        self.register_buffer("across", torch.tensor(resampler(self.shape[1], columns)))
+        some = torch.randperm(count)[: min(_MOST_SCENES, _MOST_PIXELS // (rows * columns))]
+        sample = torch.as_tensor(scenes[some.sort().values.numpy()], dtype=torch.float32)
+        if not sample.any():
+            raise SpcError("The scenes are all black.")
+        self.moment = SecondMoment(self.shrink(sample))
+
+    def shrink(self, scenes: Tensor) -> Tensor:
+        """The inverse of `enlarge`."""
+        return (
+            self.down.pinverse() @ scenes @ self.across.pinverse().T if self._enlarged else scenes
+        )
+
+    def enlarge(self, scenes: Tensor) -> Tensor:
+        """(batch, rows, columns) at this resolution to that of the patterns."""
+        return exact(self.down, exact(scenes, self.across.T)) if self._enlarged else scenes
+
+    def acting(self, patterns: Tensor) -> Tensor:
+        """Patterns (count, pixels) as they act on scenes at this resolution."""
+        if not self._enlarged:
+            return patterns
+        pictures = patterns.reshape(-1, len(self.down), len(self.across))
+        return (self.down.T @ pictures @ self.across).flatten(1)
+
+    def wiener(self, acting: Tensor) -> tuple[Tensor, Tensor]:
+        return self.moment.wiener(acting, self._noise)
+
+    def good_patterns(self, count: int) -> Tensor:
+        """Real-valued rows of unit spread that span about what is best for a linear decoder.
+
+        Mixing the directions shares the light, and so the effect of noise, among the patterns.
+        """
+        leading = self.moment.leading(min(count, self.shape[0] * self.shape[1]))
+        mixed = torch.linalg.qr(torch.randn(count, len(leading))).Q @ leading
+        rows = self.enlarge(mixed.reshape(-1, *self.shape)).flatten(1)
+        return rows / rows.std()

@@ -1,39 +1,109 @@
 """From scenes to a finished pattern set."""
 
-import time
+from pathlib import Path
+from typing import Any
 
-import torch
-from torch import nn
+import numpy as np
+from torch import Tensor, nn
 
 from spc_hw.data import Dataset
 from spc_hw.decoding import load_decoder
+from spc_hw.errors import SpcError
+from spc_hw.files import PathLike
 from spc_hw.patterns import Meta, PatternSet
 from spc_hw.progress import progress
-from spc_hw.scoring import mean_psnr_db
+from spc_hw.scoring import evaluate
 from spc_hw.sim.drawings import suitable_drawing
-from spc_training.camera import Camera
+from spc_training.checkpoints import Checkpoint
 from spc_training.export import export_decoder
+from spc_training.hardware import Hardware
 from spc_training.loop import Trainer
+from spc_training.networks.base import Direct, Network
+from spc_training.recipes.default import DefaultRecipe
+from spc_training.recipes.paper import PaperRecipe
 from spc_training.settings import TrainingSettings
+from spc_training.validation import honest_scale
+
+_RECIPES = {"default": DefaultRecipe, "paper": PaperRecipe}
 
 
-def train(dataset: Dataset, settings: TrainingSettings) -> PatternSet:
-    """Learn ±1 patterns with their decoder. The scores in `meta` are the exported model's."""
-    started = time.monotonic()
-    training, validation = torch.from_numpy(dataset.training), torch.from_numpy(dataset.validation)
-    count = settings.count_for(training[0].numel())
-    with torch.random.fork_rng(devices=[]), progress("Training") as report:
-        torch.manual_seed(settings.seed)
-        camera = Camera(training, count, settings.noise)
-        trainer = Trainer(camera, training, validation, settings)
-        trainer.run(report)
+def train(
+    dataset: Dataset,
+    settings: TrainingSettings,
+    *,
+    decoder: nn.Module | None = None,
+    patterns: PatternSet | None = None,
+    checkpoint: PathLike | None = None,
+) -> PatternSet:
+    """Learn patterns with their decoder. The scores in `meta` are the exported model's.
 
-    with torch.no_grad():
-        signs, decoder = camera.bind()
-    patterns = PatternSet(signs.reshape(-1, *training.shape[1:]).numpy())
-    clipped = nn.Sequential(decoder, nn.Hardtanh(0, 1))
-    model = export_decoder(clipped, patterns, dataset.validation[:32])
-    exported = load_decoder(PatternSet(patterns.patterns, model))
+    `decoder` replaces the recipe's network. With `patterns`, only a decoder for them is learned.
+    The state is saved at `checkpoint` as the run goes, and a run that finds one goes on from it.
+    """
+    trainer = fit(dataset, settings, decoder=decoder, patterns=patterns, checkpoint=checkpoint)
+    return finish(trainer)
+
+
+def fit(
+    dataset: Dataset,
+    settings: TrainingSettings,
+    *,
+    decoder: nn.Module | None = None,
+    patterns: PatternSet | None = None,
+    checkpoint: PathLike | None = None,
+    overwrite: bool = False,
+    title: str = "Training",
+) -> Trainer:
+    """`train`, but stop before the export. `overwrite` gives up another run's checkpoint."""
+    if settings.task == "classify" and not dataset.class_names:
+        raise SpcError("To classify, the data set needs labels. Load it with labels=True.")
+    if patterns:
+        if patterns.shape != dataset.shape or settings.count not in (None, patterns.count):
+            raise SpcError(f"The size and count must be the patterns': {patterns.patterns.shape}.")
+        settings = settings.model_copy(update={"count": patterns.count})
+    network = decoder if decoder is None or isinstance(decoder, Network) else Direct(decoder)
+    run = describe_run(dataset, settings) | {"patterns": patterns and patterns.hash}
+    saved = Checkpoint(Path(checkpoint), run, overwrite) if checkpoint else None
+    hardware = Hardware(settings)
+    with hardware.use(), progress(title) as report:
+        hardware.seed(settings.seed)
+        recipe = _RECIPES[settings.recipe](dataset, settings, hardware.device, network, patterns)
+        trainer = Trainer(recipe, hardware, saved)
+        trainer.run((lambda *_: None) if hardware.rank else report)
+    return trainer
+
+
+def describe_run(dataset: Dataset, settings: TrainingSettings) -> dict[str, Any]:
+    """What must be the same for one run to continue another."""
+    rows, columns = dataset.shape
+    return settings.model_dump(exclude={"accelerator", "precision"}) | {
+        "data": f"{dataset.name} ({len(dataset.training)} scenes of {columns}x{rows})",
+        "brightness": round(float(dataset.validation.mean(dtype=np.float64)), 4),
+    }
+
+
+class _LogProbabilities(nn.Module):
+    def __init__(self, scale: float) -> None:
+        super().__init__()
+        self._scale = scale
+
+    def forward(self, logits: Tensor) -> Tensor:
+        return (self._scale * logits).log_softmax(1)
+
+
+def finish(trainer: Trainer) -> PatternSet:
+    """Export what `fit` has learned, and score it."""
+    recipe = trainer.recipe
+    dataset, settings = recipe.dataset, recipe.settings
+    last = _LogProbabilities(honest_scale(recipe)) if recipe.classes else nn.Hardtanh(0, 1)
+    values, decoder = recipe.camera.finished()
+    patterns = PatternSet(values.reshape(-1, *dataset.shape).cpu().numpy())
+    model = export_decoder(nn.Sequential(decoder, last).cpu(), patterns, dataset.validation[:32])
+    names = list(dataset.class_names or []) if recipe.classes else None
+    exported = load_decoder(PatternSet(patterns.patterns, model, Meta(class_names=names)))
+    scores = evaluate(
+        exported, dataset.validation, dataset.validation_labels, settings.noise
+    ).scores
     prior = {
         "kind": settings.prior,
         "mean": settings.prior_mean,
@@ -42,20 +112,12 @@ def train(dataset: Dataset, settings: TrainingSettings) -> PatternSet:
     }
     meta = Meta(
         task=settings.task,
+        class_names=names,
         data=dataset.name,
         seed=settings.seed,
-        prior=None if settings.prior == "none" else prior,
-        training={
-            "noise": settings.noise,
-            "epochs": round(trainer.scenes_seen / len(training), 2),
-            "minutes": round((time.monotonic() - started) / 60, 1),
-            "threads": torch.get_num_threads(),
-        },
-        scores={
-            "validation_psnr_db": round(
-                mean_psnr_db(exported, dataset.validation, settings.noise), 2
-            )
-        },
+        prior=prior if settings.prior != "none" and recipe.learns_patterns else None,
+        training=trainer.describe(),
+        scores={f"validation_{name}": score for name, score in scores.items()},
         demo_scene=suitable_drawing(dataset.validation),
     )
     return PatternSet(patterns.patterns, model, meta)

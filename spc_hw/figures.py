@@ -1,0 +1,73 @@
+"""Pictures of how well a pattern set does. They need matplotlib."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure, SubFigure
+
+from spc_hw.arrays import Array
+from spc_hw.decoding import Decoder
+from spc_hw.files import whole_file
+from spc_hw.scoring import Evaluation, decode_scenes, probabilities, psnr_db
+
+_COLUMNS = 10
+_MOST_NAMED_CLASSES = 30
+
+
+def save(figure: Figure, path: Path) -> None:
+    with whole_file(path) as partial:
+        figure.savefig(partial, dpi=100)
+
+
+def draw_evaluation(
+    decoder: Decoder, scenes: Array, evaluation: Evaluation, noise: float, source: str
+) -> Figure:
+    """The first patterns, some scenes with their results, and a classifier's confusion matrix."""
+    patterns, names = decoder.patterns, decoder.class_names
+    some = scenes[:: max(len(scenes) // _COLUMNS, 1)][:_COLUMNS]
+    ((results, _),) = decode_scenes(decoder, patterns, some, noise)
+    first = patterns.patterns[:_COLUMNS].astype(np.float32)
+    rows = {"Patterns": (first - first.min()) / (np.ptp(first) or 1), "Scenes": some}
+    if names is None or evaluation.confusion is None:
+        figure = Figure(figsize=(13, 4.7), layout="constrained")
+        captions = [f"{score:.1f} dB" for score in psnr_db(results, some)]
+        draw_rows(figure, rows | {"Decoded": results}, captions)
+    else:
+        figure = Figure(figsize=(13, 10.5), layout="constrained")
+        parts = figure.add_gridspec(2, height_ratios=(1, 2.2))
+        above, below = figure.add_subfigure(parts[0]), figure.add_subfigure(parts[1])
+        captions = [f"{names[row.argmax()]:.16}\n{row.max():.0%}" for row in probabilities(results)]
+        draw_rows(above, rows, captions)
+        _draw_confusion(below, evaluation.confusion, names)
+    scores = ", ".join(f"{name} {score:g}" for name, score in evaluation.scores.items())
+    size = f"{patterns.shape[1]}×{patterns.shape[0]}"
+    figure.suptitle(f"{patterns.count} patterns of {size} on {source}: {scores}", parse_math=False)
+    return figure
+
+
+def draw_rows(figure: Figure | SubFigure, rows: dict[str, Array], captions: Sequence[str]) -> None:
+    """Named rows of pictures in [0, 1], with `captions` under the last."""
+    grid = figure.subplots(len(rows), _COLUMNS, subplot_kw={"xticks": [], "yticks": []})
+    for (name, images), axes in zip(rows.items(), grid, strict=True):
+        axes[0].set_ylabel(name)
+        for axis, image in zip(axes, images, strict=False):
+            axis.imshow(image, cmap="gray", vmin=0, vmax=1, interpolation="nearest")
+        for axis in axes[len(images) :]:
+            axis.set_visible(False)
+    for axis, caption in zip(grid[-1], captions, strict=False):
+        axis.set_xlabel(caption, parse_math=False)
+
+
+def _draw_confusion(figure: SubFigure, confusion: Array, names: Sequence[str]) -> None:
+    shares = confusion / confusion.sum(1, keepdims=True).clip(1)
+    axis = figure.subplots(subplot_kw={"xlabel": "Decoded as", "ylabel": "True class"})
+    axis.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    if len(names) > _MOST_NAMED_CLASSES:
+        return
+    short = [f"{name:.24}" for name in names]
+    axis.set_xticks(range(len(names)), short, rotation=40, ha="right", parse_math=False)
+    axis.set_yticks(range(len(names)), short, parse_math=False)
+    for row, column in np.argwhere(confusion):
+        colour = "white" if shares[row, column] > 0.5 else "black"
+        axis.text(column, row, confusion[row, column], ha="center", va="center", color=colour)

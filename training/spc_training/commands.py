@@ -1,0 +1,100 @@
+"""`spc train` and `spc sweep`. Every `spc` command loads this file, so torch is imported inside."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from spc_hw.cli.common import Json, Overwrite, parse_numbers, report
+from spc_hw.decoding import load_decoder
+from spc_hw.errors import SpcError, require_extra
+from spc_hw.files import check_writable
+from spc_hw.patterns import load_patterns
+from spc_hw.progress import console
+from spc_hw.scoring import evaluate
+from spc_training.flags import DataFlags, with_flags
+from spc_training.settings import TrainingSettings
+
+_NEEDED = ("torch", "onnx", "onnxscript", "matplotlib")
+
+
+@with_flags()
+def train(
+    data: DataFlags,
+    settings: TrainingSettings,
+    patterns: Annotated[
+        str | None, typer.Option(help="Keep this file's patterns, and learn only a decoder.")
+    ] = None,
+    out: Annotated[Path, typer.Option(help="The pattern file to write.")] = Path("learned.npz"),
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Refuse to start afresh if there is no checkpoint.")
+    ] = False,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Learn patterns with their decoder. A run that was stopped goes on when it is run again."""
+    fixed = load_patterns(patterns) if patterns else None
+    shape = data.shape(fixed.shape) if fixed else data.shape()
+    settings.count_for(shape[0] * shape[1])
+    if out.suffix.lower() != ".npz":
+        raise SpcError(f"--out must end in .npz, and {out} does not.")
+    checkpoint = out.with_suffix(".checkpoint")
+    leading = not int(os.environ.get("RANK", 0))
+    if leading:
+        if resume and not checkpoint.exists():
+            raise SpcError(f"There is no {checkpoint} to resume from.")
+        replacing = overwrite or (checkpoint.exists() and _is_unfinished(out))
+        for path in (out, out.with_suffix(".png")):
+            check_writable(path, replacing)
+    require_extra("train", "Training", *_NEEDED)
+    dataset = data.load(shape, settings)
+
+    from spc_hw.figures import draw_evaluation, save
+    from spc_training.trainer import finish, fit
+
+    afresh = overwrite and not resume
+    trainer = fit(dataset, settings, patterns=fixed, checkpoint=checkpoint, overwrite=afresh)
+    if not leading:
+        return
+    learned = finish(trainer)
+    # The name was free at the start. Should it be taken now, the training must not be lost.
+    while out.exists() and not replacing:
+        out = out.with_stem(f"{out.stem}-new")
+    learned.save(out, overwrite=replacing)
+    if trainer.finished:
+        checkpoint.unlink()
+    else:
+        console.print(f"To go on from {checkpoint}, run the same command again.")
+    decoder, figure = load_decoder(learned), out.with_suffix(".png")
+    result = evaluate(decoder, dataset.validation, dataset.validation_labels, settings.noise)
+    source = f"held-out scenes from {dataset.name}"
+    save(draw_evaluation(decoder, dataset.validation, result, settings.noise, source), figure)
+    report({"patterns": str(out), "picture": str(figure), **learned.meta.scores}, as_json)
+
+
+def _is_unfinished(path: Path) -> bool:
+    return path.is_file() and (load_patterns(path).meta.training or {}).get("finished") is False
+
+
+@with_flags(without=("prior", "prior_mean", "prior_spread"))
+def sweep(
+    data: DataFlags,
+    settings: TrainingSettings,
+    priors: Annotated[str, typer.Option(help="Besides no prior.")] = "gaussian,laplacian",
+    means: Annotated[str, typer.Option(help="In units of √pixels.")] = "-2,-1,0,1,2",
+    spreads: Annotated[str, typer.Option(help="σ or b, likewise.")] = "0.1,0.575,1.05,1.525,2",
+    repeats: Annotated[int, typer.Option(min=1, max=100, help="Seeds for each point.")] = 1,
+    out: Annotated[Path, typer.Option(help="A folder for the table and the maps.")] = Path("sweep"),
+    as_json: Json = False,
+) -> None:
+    """Train over a grid of priors and draw heat maps. The budget is that of each run."""
+    shape = data.shape()
+    settings.count_for(shape[0] * shape[1])
+    axes = parse_numbers(means, "--means"), parse_numbers(spreads, "--spreads")
+    require_extra("train", "Training", *_NEEDED)
+
+    from spc_training.sweep import Grid, run_sweep
+
+    grid = Grid([kind.strip().lower() for kind in priors.split(",")], *axes, repeats)
+    report(run_sweep(data.load(shape, settings), settings, grid, out), as_json)

@@ -1,0 +1,1 @@
+"""Decoders: measurements in, pictures or logits out."""

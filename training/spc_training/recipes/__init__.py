@@ -1,0 +1,1 @@
+"""Recipes: the decoder, the loss and the optimisers that the one training loop works with."""

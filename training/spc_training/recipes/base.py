@@ -1,0 +1,83 @@
+"""What the training loop asks of a recipe."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+
+import torch
+from torch import Tensor
+
+from spc_hw.data import Dataset
+from spc_hw.patterns import PatternSet
+from spc_training.camera import Camera
+from spc_training.networks.base import Network
+from spc_training.sensing import LearnedSensing, Sensing
+from spc_training.settings import TrainingSettings
+
+
+class Recipe(ABC):
+    default_minutes = math.inf
+    default_epochs = math.inf
+    default_binarise: str
+    freeze_at: float
+    """The share of the budget after which the patterns are final."""
+    optimisers: list[torch.optim.Optimizer]
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        settings: TrainingSettings,
+        device: torch.device,
+        network: Network | None = None,
+        fixed: PatternSet | None = None,
+    ) -> None:
+        """`network` replaces the recipe's own, and `fixed` patterns are not learned."""
+        self.dataset, self.settings = dataset, settings
+        self.pixels = dataset.shape[0] * dataset.shape[1]
+        self.classes = len(dataset.class_names or []) if settings.task == "classify" else 0
+        self.count = settings.count_for(self.pixels)
+        self.learns_patterns = fixed is None
+        soft = (settings.binarise or self.default_binarise) == "penalty"
+        sensing = (
+            LearnedSensing(self._start(), settings.entries, soft)
+            if fixed is None
+            else Sensing(torch.from_numpy(fixed.matrix))
+        )
+        self.camera = Camera(sensing, network or self._network(), settings.noise).to(device)
+        self.camera.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.optimisers = self._optimisers()
+
+    @property
+    def batch(self) -> int:
+        return 32
+
+    @property
+    def steps_per_pattern_step(self) -> int:
+        return 1
+
+    @abstractmethod
+    def _start(self) -> Tensor:
+        """The latent values (count, pixels) of the first patterns."""
+
+    @abstractmethod
+    def _network(self) -> Network: ...
+
+    @abstractmethod
+    def _optimisers(self) -> list[torch.optim.Optimizer]: ...
+
+    def design(self, most_steps: float, time_spent: Callable[[], float]) -> Iterator[None]:
+        """Improve the patterns, step by step, before the decoder learns.
+
+        `time_spent` gives the share that is gone of the time for this.
+        """
+        return iter(())
+
+    def augment(self, scenes: Tensor) -> Tensor:
+        return scenes
+
+    @abstractmethod
+    def loss(self, outputs: list[Tensor], scenes: Tensor, labels: Tensor | None) -> Tensor: ...
+
+    @abstractmethod
+    def set_rates(self, done: float, step: int) -> None:
+        """Schedule the optimisers for `step`, at which the share `done` of the budget is spent."""

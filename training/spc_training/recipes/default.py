@@ -1,0 +1,130 @@
+"""Our recipe: design the patterns for a linear decoder, then learn them with a small network."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import cached_property
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from spc_training.muon import Muon
+from spc_training.networks.base import Network
+from spc_training.networks.classifier import Classifier
+from spc_training.networks.refiner import Refiner
+from spc_training.recipes.base import Recipe
+from spc_training.statistics import LinearModel
+
+_SMALL_PIXELS = 32 * 32
+_DESIGN_STEPS = 300
+_DESIGN_RATE = 0.03
+_KERNEL_RATE, _OTHER_RATE, _PATTERN_RATE = 0.025, 0.003, 0.03
+_WEIGHT_DECAY, _CLASSIFIER_WEIGHT_DECAY = 0.02, 0.1
+_PICTURE_WEIGHT = 0.5
+_MOVED_SHARE, _CONTRAST_SPREAD = 0.6, 0.2
+_WARM_UP_STEPS = 30
+_SHORT_RUN_STEPS = 2000
+_DECAY_SHARE = 0.7
+
+
+class DefaultRecipe(Recipe):
+    default_minutes = 10.0
+    default_binarise = "sign"
+    freeze_at = 0.7
+
+    @property
+    def batch(self) -> int:
+        return 128 if self.classes else 64 if self.pixels <= _SMALL_PIXELS else 32
+
+    @property
+    def steps_per_pattern_step(self) -> int:
+        """Working out the gain for many new patterns costs as much as several steps."""
+        return 2 if self.pixels <= _SMALL_PIXELS else max(self.count // 50, 4)
+
+    @cached_property
+    def _linear(self) -> LinearModel:
+        return LinearModel(self.dataset.training, self.dataset.enlarged_from, self.settings.noise)
+
+    def _start(self) -> Tensor:
+        return 0.3 * self._linear.good_patterns(self.count)
+
+    def _network(self) -> Network:
+        if self.classes:
+            return Classifier(self._linear, self.classes)
+        if self.pixels <= _SMALL_PIXELS:
+            return Refiner(self._linear, stages=6, channels=64, overview=True)
+        return Refiner(self._linear, stages=5, channels=48, overview=False)
+
+    def _optimisers(self) -> list[torch.optim.Optimizer]:
+        network = self.camera.network
+        self._linear.to(self.camera.sensing.latent.device)  # a network of one's own lacks it
+        kernels = network.kernels()
+        others = [p for p in network.parameters() if all(p is not kernel for kernel in kernels)]
+        groups = [{"params": others}, {"params": list(self.camera.sensing.parameters())}]
+        return [
+            Muon(kernels, _CLASSIFIER_WEIGHT_DECAY if self.classes else _WEIGHT_DECAY),
+            torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True),
+        ]
+
+    def design(self, most_steps: float, time_spent: Callable[[], float]) -> Iterator[None]:
+        if not self.learns_patterns:
+            return
+        sensing = self.camera.sensing
+        linear = self._linear
+        optimiser = torch.optim.Adam(sensing.parameters(), fused=True)
+        steps = math.ceil(min(_DESIGN_STEPS, most_steps / self.steps_per_pattern_step))
+        for step in range(steps):
+            if (done := max(step / steps, time_spent())) >= 1:
+                return
+            optimiser.param_groups[0]["lr"] = _DESIGN_RATE * (1 - done)
+            error = linear.wiener(linear.acting(sensing()))[1]
+            torch.autograd.backward(error.clamp(min=1e-7).log())
+            optimiser.step()
+            optimiser.zero_grad()
+            self.camera.patterns_changed()
+            yield
+
+    def augment(self, scenes: Tensor) -> Tensor:
+        """A classifier soon knows its scenes by heart, unless they move and change in contrast."""
+        if not self.classes:
+            return scenes
+        linear, count, device = self._linear, len(scenes), scenes.device
+        moved = torch.rand(count, 1, device=device) < _MOVED_SHARE
+        rows, columns = (_shifted(side, moved) for side in linear.shape)
+        each = torch.arange(count, device=device)[:, None, None]
+        shifted = linear.shrink(scenes)[each, rows[:, :, None], columns[:, None]]
+        power = (_CONTRAST_SPREAD * torch.randn(count, 1, 1, device=device)).exp()
+        # The threshold keeps black as black, where shrinking has left rounding errors.
+        return linear.enlarge(functional.threshold(shifted, 1e-5, 0) ** power)
+
+    def loss(self, outputs: list[Tensor], scenes: Tensor, labels: Tensor | None) -> Tensor:
+        if labels is None:
+            return log_error(outputs[0], scenes)
+        logits, *pictures = outputs
+        mistakes = functional.cross_entropy(logits, labels, label_smoothing=0.1)
+        return mistakes + _PICTURE_WEIGHT * sum(log_error(picture, scenes) for picture in pictures)
+
+    def set_rates(self, done: float, step: int) -> None:
+        # A long run does better with smaller steps.
+        pace = min(_SHORT_RUN_STEPS * done / step, 1) ** 0.4 if step else 1
+        rate = pace * min((step + 1) / _WARM_UP_STEPS, (1 - done) / _DECAY_SHARE, 1)
+        muon, adam = self.optimisers
+        for group in muon.param_groups:
+            group["lr"] = _KERNEL_RATE * rate
+        adam.param_groups[0]["lr"] = _OTHER_RATE * rate
+        adam.param_groups[1]["lr"] = _PATTERN_RATE * pace * max(1 - done / self.freeze_at, 0)
+
+
+def _shifted(side: int, moved: Tensor) -> Tensor:
+    """Pixel numbers (count, side) that shift the scenes that are `moved` by up to 3%."""
+    reach = round(side / 32)
+    shifts = moved * torch.randint(-reach, reach + 1, moved.shape, device=moved.device)
+    return (torch.arange(side, device=moved.device) + shifts).clamp(0, side - 1)
+
+
+def log_error(pictures: Tensor, scenes: Tensor) -> Tensor:
+    """The mean of each picture's log squared error, which is PSNR but for sign and scale."""
+    error = pictures - scenes
+    # Going past black where the scene is black, or past white, costs nothing once clipped.
+    harmless = ((scenes <= 0) & (error < 0)) | ((scenes >= 1) & (error > 0))
+    return (error.masked_fill(harmless, 0).square().mean((1, 2)) + 1e-6).log().mean()
