@@ -18,10 +18,15 @@ SIMULATED = {
 }
 
 
-def through(device, decoder, scenes, changes):
+def through(device, decoder, scenes, changes, calibration=None):
     changes = changes | {"simulator.realtime": False}
     with spc_hw.open_rig(
-        device, decoder.patterns, emulate=True, scene=scenes, changes=changes
+        device,
+        decoder.patterns,
+        emulate=True,
+        scene=scenes,
+        changes=changes,
+        calibration=calibration,
     ) as rig:
         good = [frame for frame in rig.frames(len(scenes)) if frame.good]
     pictures = decoder([frame.measurements for frame in good])

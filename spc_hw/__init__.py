@@ -1,5 +1,6 @@
 """A single-pixel camera controller. docs/python.md shows how these fit together."""
 
+from spc_hw.calibration import Calibration, load_calibration
 from spc_hw.decoding import Decoder, load_decoder
 from spc_hw.errors import DeviceError, SpcError
 from spc_hw.frames import Frame, Status
@@ -11,6 +12,7 @@ from spc_hw.rig import Rig, open_rig
 from spc_hw.scoring import evaluate, mean_psnr_db, probabilities, psnr_db, ssim
 
 __all__ = [
+    "Calibration",
     "Decoder",
     "DeviceError",
     "Frame",
@@ -22,6 +24,7 @@ __all__ = [
     "Status",
     "decode_recording",
     "evaluate",
+    "load_calibration",
     "load_decoder",
     "load_patterns",
     "mean_psnr_db",

@@ -11,7 +11,7 @@ from spc_hw.decoding import Decoder
 from spc_hw.files import whole_file
 from spc_hw.scoring import Evaluation, decode_scenes, probabilities, psnr_db
 
-_COLUMNS = 10
+COLUMNS = 10
 _MOST_NAMED_CLASSES = 30
 
 
@@ -25,19 +25,18 @@ def draw_evaluation(
 ) -> Figure:
     """The first patterns, some scenes with their results, and a classifier's confusion matrix."""
     patterns, names = decoder.patterns, decoder.class_names
-    some = scenes[:: max(len(scenes) // _COLUMNS, 1)][:_COLUMNS]
+    some = scenes[:: max(len(scenes) // COLUMNS, 1)][:COLUMNS]
     ((results, _),) = decode_scenes(decoder, patterns, some, noise)
-    first = patterns.patterns[:_COLUMNS].astype(np.float32)
+    first = patterns.patterns[:COLUMNS].astype(np.float32)
     rows = {"Patterns": (first - first.min()) / (np.ptp(first) or 1), "Scenes": some}
+    captions = describe_results(decoder, results, some)
     if names is None or evaluation.confusion is None:
         figure = Figure(figsize=(13, 4.7), layout="constrained")
-        captions = [f"{score:.1f} dB" for score in psnr_db(results, some)]
         draw_rows(figure, rows | {"Decoded": results}, captions)
     else:
         figure = Figure(figsize=(13, 10.5), layout="constrained")
         parts = figure.add_gridspec(2, height_ratios=(1, 2.2))
         above, below = figure.add_subfigure(parts[0]), figure.add_subfigure(parts[1])
-        captions = [f"{names[row.argmax()]:.16}\n{row.max():.0%}" for row in probabilities(results)]
         draw_rows(above, rows, captions)
         _draw_confusion(below, evaluation.confusion, names)
     scores = ", ".join(f"{name} {score:g}" for name, score in evaluation.scores.items())
@@ -46,9 +45,16 @@ def draw_evaluation(
     return figure
 
 
+def describe_results(decoder: Decoder, results: Array, scenes: Array) -> list[str]:
+    """Each picture's PSNR, or each class with its confidence."""
+    if (names := decoder.class_names) is None:
+        return [f"{score:.1f} dB" for score in psnr_db(results, scenes)]
+    return [f"{names[row.argmax()]:.12} {row.max():.0%}" for row in probabilities(results)]
+
+
 def draw_rows(figure: Figure | SubFigure, rows: dict[str, Array], captions: Sequence[str]) -> None:
     """Named rows of pictures in [0, 1], with `captions` under the last."""
-    grid = figure.subplots(len(rows), _COLUMNS, subplot_kw={"xticks": [], "yticks": []})
+    grid = figure.subplots(len(rows), COLUMNS, subplot_kw={"xticks": [], "yticks": []})
     for (name, images), axes in zip(rows.items(), grid, strict=True):
         axes[0].set_ylabel(name)
         for axis, image in zip(axes, images, strict=False):

@@ -30,7 +30,7 @@ ADVICE = {
     ),
     Status.OFF_SCALE: (
         "The light was far above white_v or of the opposite sign. Measure white_v again, "
-        "or leave it out for automatic exposure."
+        "calibrate again, or leave both out for automatic exposure."
     ),
 }
 

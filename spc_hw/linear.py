@@ -19,7 +19,7 @@ def dct_matrix(size: int) -> Doubles:
     return basis
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=2)
 def linear_gain(patterns: PatternSet) -> Floats:
     """W with shape (M, H × W), such that scene ≈ measurements @ W.
 

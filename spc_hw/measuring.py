@@ -7,15 +7,20 @@ Single masks have no such check.
 """
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from spc_hw.arrays import Doubles
+from spc_hw.calibration import Calibration, Setup
+from spc_hw.correcting import Corrector, evening_matrix
+from spc_hw.errors import SpcError
 from spc_hw.frames import Frame, Status
 from spc_hw.linear import linear_gain
 from spc_hw.patterns import PatternSet
-from spc_hw.placement import MaskMode
+from spc_hw.placement import Placement, run_length
 
 _NOISE_MARGIN = 8
 """Light of less than this many times a sample's noise may be none."""
@@ -28,17 +33,44 @@ _DARK, _DARK_LEVEL = 0.03, 0.1
 _COLUMNS_AT_ONCE = 8192
 
 
+def check_tuning(patterns: PatternSet, calibration: Calibration | None) -> None:
+    """A fine-tuned decoder makes up for what its calibration left. Another would spoil that."""
+    wanted = patterns.meta.tuned_with
+    if wanted not in (None, calibration.identity if calibration else "none"):
+        which = "no --calibration" if wanted == "none" else f"the --calibration {wanted}"
+        raise SpcError(f"This decoder was fine-tuned with {which}. Use it so, or tune it again.")
+
+
 class Meter:
     """Measures each frame on its own, so that a replay gives just what the live run gave."""
 
     def __init__(
-        self, patterns: PatternSet, masks: MaskMode, white_v: float | str, max_error: float
+        self,
+        patterns: PatternSet,
+        rig: Mapping[str, Any],
+        calibration: Calibration | None = None,
+        max_error: float | None = None,
     ) -> None:
+        """`rig` is from `Rig.describe`. `max_error` replaces that of its settings."""
+        settings = rig["settings"]
+        white_v = settings["detector"]["white_v"]
         self._signed = patterns.kind == "±1"
         self._pixels = patterns.patterns[0].size
-        self._paired = masks == "pairs"
-        self._max_error = max_error
+        self._paired = settings["dmd"]["masks"] == "pairs"
+        self.masks = 2 * patterns.count if self._paired else patterns.count + 1
+        """How many readings a frame has."""
+        self._max_error = max_error or settings["detector"]["max_error"]
         self._white_v = None if isinstance(white_v, str) else white_v
+        self.fixed_scale = calibration is not None or self._white_v is not None
+        self._corrector = self._evening = None
+        if calibration:
+            setup = Setup.of(rig, patterns.shape)
+            calibration.check(setup)
+            run = run_length(self.masks, rig["dmd"]["uploads"])
+            response = calibration.measured.response
+            self._corrector = Corrector(response, setup.period_us, run, self._paired)
+            light = calibration.light(patterns.shape, Placement(**settings["placement"]))
+            self._evening = evening_matrix(patterns, light)
         self._gain = linear_gain(patterns)
         # With this, the size of a picture follows from its measurements without making it.
         self._gram = np.zeros((patterns.count, patterns.count))
@@ -51,6 +83,10 @@ class Meter:
         if frame.readings_v is None or frame.status is Status.SATURATED:
             return frame
         light_v = frame.readings_v.astype(np.float64) - frame.dark_v
+        swing_v = None if self._white_v is None else self._white_v - frame.dark_v
+        if self._corrector:
+            swing_v = self._corrector.response.swing_v
+            light_v = swing_v * self._corrector(light_v)
         if self._paired:
             on_v, off_v = light_v[::2], light_v[1::2]
         else:
@@ -62,13 +98,12 @@ class Meter:
             return replace(frame, status=Status.NO_SIGNAL)
         level_v, error_v = self._preview(values_v, on_v + off_v, total_v)
 
-        if self._white_v is None:
+        if swing_v is None:
             if abs(total_v) <= margin_v:
                 return replace(frame, status=Status.NO_SIGNAL)
             peak_v = self._pixels * float(np.abs(values_v.astype(np.float32) @ self._gain).max())
             swing_v = math.copysign(peak_v, total_v)
         else:
-            swing_v = self._white_v - frame.dark_v
             span_v, signed_v = abs(swing_v), total_v * math.copysign(1, swing_v)
             if span_v <= margin_v or not -0.01 * span_v - margin_v < signed_v < _BRIGHTEST * span_v:
                 return replace(frame, status=Status.OFF_SCALE)
@@ -81,6 +116,8 @@ class Meter:
             status = Status.NO_SIGNAL if level_v < _FLAT * abs(total_v) else Status.NOISY
             return replace(frame, status=status, error=error)
         measurements = (values_v * (self._pixels / swing_v)).astype(np.float32)
+        if self._evening is not None:
+            measurements = measurements @ self._evening
         return replace(frame, status=Status.GOOD, error=error, measurements=measurements)
 
     def _preview(self, values_v: Doubles, sums_v: Doubles, total_v: float) -> tuple[float, float]:

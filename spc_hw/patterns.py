@@ -2,23 +2,21 @@
 
 import hashlib
 import io
-import zipfile
-import zlib
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 
+from spc_hw.archives import check_format, read_archive
 from spc_hw.arrays import Array, Floats, Shape
-from spc_hw.errors import SpcError, explain
+from spc_hw.errors import SpcError
 from spc_hw.files import PathLike, check_writable, whole_file
 
 FORMAT = 1
 SHIPPED = Path(__file__).parent / "models"
-MOST_UNPACKED_BYTES = 2**31
 
 
 class Meta(BaseModel):
@@ -36,6 +34,8 @@ class Meta(BaseModel):
     training: dict[str, Any] | None = None
     scores: dict[str, float] = {}
     demo_scene: str = "landscape"
+    tuned_with: str | None = None
+    """For a fine-tuned decoder, the identity of the calibration that was in use, or `none`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,28 +136,11 @@ def load_patterns(source: PathLike | PatternSet) -> PatternSet:
 
 def read_patterns(file: IO[bytes], name: str) -> PatternSet:
     """Read a pattern file's content. `name` is what errors call it."""
-    try:
-        with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            return _from_archive(archive)
-    except SpcError as error:
-        raise SpcError(f"{name}: {error}") from error
-    except ValidationError as error:
-        raise SpcError(f"{name}: 'meta' is not valid: {explain(error)}") from error
-    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, MemoryError) as error:
-        raise SpcError(
-            f"{name} is not a whole .npz pattern file ({error}). "
-            "Make one with spc train, or with numpy.savez(path, patterns=array)."
-        ) from error
-
-
-def _from_archive(archive: np.lib.npyio.NpzFile) -> PatternSet:
-    assert archive.zip is not None
-    if sum(entry.file_size for entry in archive.zip.infolist()) > MOST_UNPACKED_BYTES:
-        raise SpcError(f"It unpacks to more than the limit of {MOST_UNPACKED_BYTES >> 30} GiB.")
-    meta = Meta.model_validate_json(archive["meta"].item()) if "meta" in archive else Meta()
-    if meta.format > FORMAT:
-        raise SpcError(f"Its format is {meta.format}, and this spc-hw reads {FORMAT}. Upgrade it.")
-    if "patterns" not in archive:
-        raise SpcError(f"There is no 'patterns' array; it holds {archive.files}.")
-    model = archive["decoder_onnx"].tobytes() if "decoder_onnx" in archive else None
-    return PatternSet(archive["patterns"], model, meta)
+    cure = "Make one with spc train, or with numpy.savez(path, patterns=array)."
+    with read_archive(file, name, "pattern file", "meta", cure) as archive:
+        text = archive["meta"].item() if "meta" in archive else "{}"
+        check_format(text, FORMAT)
+        if "patterns" not in archive:
+            raise SpcError(f"There is no 'patterns' array; it holds {archive.files}.")
+        model = archive["decoder_onnx"].tobytes() if "decoder_onnx" in archive else None
+        return PatternSet(archive["patterns"], model, Meta.model_validate_json(text))

@@ -101,6 +101,12 @@ def resampler(old: int, new: int) -> Floats:
     return weights.astype(np.float32)
 
 
+def resize(pictures: Array, shape: Shape) -> Floats:
+    """Stretch the last two axes to `shape`."""
+    down, across = map(resampler, pictures.shape[-2:], shape)
+    return down @ pictures.astype(np.float32, copy=False) @ across.T
+
+
 def centre_shape(picture: Shape, shape: Shape) -> Shape:
     """The size of the largest part of a picture that has the proportions of `shape`."""
     zoom = min(picture[0] / shape[0], picture[1] / shape[1])
@@ -117,5 +123,4 @@ def fit(pictures: Array, shape: Shape) -> Floats:
         return pictures.astype(np.float32, copy=False)
     height, width = centre_shape((rows, columns), shape)
     top, left = (rows - height) // 2, (columns - width) // 2
-    part = pictures[..., top : top + height, left : left + width].astype(np.float32, copy=False)
-    return resampler(height, shape[0]) @ part @ resampler(width, shape[1]).T
+    return resize(pictures[..., top : top + height, left : left + width], shape)

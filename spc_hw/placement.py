@@ -63,9 +63,14 @@ class Masks:
         """
         room = capacity - blanks
         count = 1 if len(self) <= room else math.ceil(len(self) / (room - room % 2))
-        size = 2 * math.ceil(len(self) / count / 2)
+        size = run_length(len(self), count)
         runs = (self.cells[start : start + size] for start in range(0, len(self), size))
         return [replace(self, cells=np.pad(run, [(0, blanks), (0, 0), (0, 0)])) for run in runs]
+
+
+def run_length(masks: int, runs: int) -> int:
+    """How many masks each of so many uploads takes. The last may take fewer."""
+    return 2 * math.ceil(masks / runs / 2)
 
 
 class Region(Settings):
@@ -90,6 +95,11 @@ class Placement(Settings):
         if self.flip != "none":
             pictures = np.flip(pictures, -1 if self.flip == "left-right" else -2)
         return np.rot90(pictures, -self.rotation_deg // 90, axes=(-2, -1))
+
+    def unorient(self, pictures: Array) -> Array:
+        """The inverse of `orient`."""
+        turned = np.rot90(pictures, self.rotation_deg // 90, axes=(-2, -1))
+        return Placement(flip=self.flip).orient(turned)
 
     def place(self, upright: Bits, mirrors: Shape) -> Masks:
         """Centre (count, H, W) cells in the region, as large as they fit unless a size is set."""

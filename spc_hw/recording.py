@@ -14,20 +14,21 @@ from typing import Any, Self
 
 import numpy as np
 
+from spc_hw.calibration import Calibration, read_calibration
 from spc_hw.errors import SpcError
 from spc_hw.files import PathLike, check_writable, whole_file
 from spc_hw.frames import Frame, Status
 from spc_hw.measuring import Meter
-from spc_hw.patterns import read_patterns
+from spc_hw.patterns import PatternSet, read_patterns
 from spc_hw.rig import Rig
 
-FORMAT = 1
+FORMAT = 2
+"""Format 2 adds the calibration. A run with none is still written as format 1."""
 COMMIT_INTERVAL_S = 0.2
 _APPLICATION_ID = int.from_bytes(b"SPCr")
 _SCHEMA = f"""
 PRAGMA page_size = 16384;
 PRAGMA application_id = {_APPLICATION_ID};
-PRAGMA user_version = {FORMAT};
 CREATE TABLE run (key TEXT PRIMARY KEY, json TEXT NOT NULL);
 CREATE TABLE files (name TEXT PRIMARY KEY, content BLOB NOT NULL);
 CREATE TABLE frames (
@@ -78,14 +79,16 @@ class Recorder:
             "started": _now(),
             "rig": rig.describe(),
         }
+        files = {"patterns.npz": rig.patterns.to_bytes()}
+        if rig.calibration:
+            files["calibration.npz"] = rig.calibration.to_bytes()
         with whole_file(self.path) as partial:
             with closing(sqlite3.connect(partial)) as database, database:
                 database.executescript(_SCHEMA)
+                database.execute(f"PRAGMA user_version = {FORMAT if rig.calibration else 1}")
                 rows = [(key, json.dumps(value)) for key, value in facts.items()]
                 database.executemany("INSERT INTO run VALUES (?, ?)", rows)
-                database.execute(
-                    "INSERT INTO files VALUES ('patterns.npz', ?)", [rig.patterns.to_bytes()]
-                )
+                database.executemany("INSERT INTO files VALUES (?, ?)", files.items())
             # SQLite would replay a killed run's journal into the new file of the same name.
             for ending in ("-wal", "-shm", "-journal"):
                 Path(f"{self.path}{ending}").unlink(missing_ok=True)
@@ -180,6 +183,10 @@ class Recording:
         """`software`, `started`, `rig` and, unless the run was cut short, `ending`."""
         content = query("SELECT content FROM files WHERE name = 'patterns.npz'").fetchone()[0]
         self.patterns = read_patterns(io.BytesIO(content), f"The patterns in {self.path}")
+        row = query("SELECT content FROM files WHERE name = 'calibration.npz'").fetchone()
+        self.calibration: Calibration | None = row and read_calibration(
+            io.BytesIO(row[0]), f"The calibration in {self.path}"
+        )
 
     @property
     def outcome(self) -> str:
@@ -189,6 +196,14 @@ class Recording:
     @property
     def frame_s(self) -> float:
         return float(self.facts["rig"]["frame_s"])
+
+    def check_patterns(self, patterns: PatternSet) -> None:
+        """Refuse the decoder of any other patterns than those that were shown."""
+        if patterns.hash != self.patterns.hash:
+            raise SpcError(
+                f"{self.path} was measured with other patterns, so this decoder would give a "
+                "wrong picture. Leave out --patterns to use the decoder in the recording."
+            )
 
     def counts(self) -> Counter[Status]:
         """How many frames had each status when they were recorded."""
@@ -204,19 +219,23 @@ class Recording:
             "outcome": self.outcome,
             **self.facts,
             "patterns": self.patterns.describe(),
+            "calibration": self.calibration and self.calibration.identity,
         }
 
-    def frames(self, max_error: float | None = None) -> Iterator[Frame]:
-        """Every frame in order, measured anew. `max_error` replaces that of the rig file."""
-        settings = self.facts["rig"]["settings"]
-        mode, detector = settings["dmd"]["masks"], settings["detector"]
-        masks = 2 * self.patterns.count if mode == "pairs" else self.patterns.count + 1
-        meter = Meter(self.patterns, mode, detector["white_v"], max_error or detector["max_error"])
+    def frames(
+        self, max_error: float | None = None, calibration: Calibration | None = None
+    ) -> Iterator[Frame]:
+        """Every frame in order, measured anew. Either argument replaces what the run had."""
+        return self._measured(
+            Meter(self.patterns, self.facts["rig"], calibration or self.calibration, max_error)
+        )
+
+    def _measured(self, meter: Meter) -> Iterator[Frame]:
         with _explained(self._reading):
             for index, time_s, status, blob, dark_v, noise_v in self._database.execute(
                 "SELECT frame, time_s, status, readings_v, dark_v, noise_v FROM frames ORDER BY 1"
             ):
-                if blob is not None and len(blob) != 4 * masks:
+                if blob is not None and len(blob) != 4 * meter.masks:
                     raise SpcError(f"{self.path} is damaged: frame {index} is not whole.")
                 readings = None if blob is None else np.frombuffer(blob, "<f4")
                 yield meter.measure(Frame(index, time_s, Status(status), readings, dark_v, noise_v))

@@ -4,10 +4,12 @@ from collections import Counter
 from itertools import islice
 from pathlib import Path
 
+from spc_hw.calibration import Calibration, load_calibration
 from spc_hw.decoding import decode_frames, load_decoder
 from spc_hw.errors import SpcError
 from spc_hw.files import PathLike
 from spc_hw.frames import Status
+from spc_hw.measuring import check_tuning
 from spc_hw.outputs import Output
 from spc_hw.patterns import PatternSet, load_patterns
 from spc_hw.progress import progress
@@ -21,19 +23,19 @@ def decode_recording(
     out: PathLike,
     *,
     patterns: PathLike | PatternSet | None = None,
+    calibration: PathLike | Calibration | None = None,
     max_error: float | None = None,
     overwrite: bool = False,
 ) -> Counter[Status]:
     """Write every frame to `out`, and return how many had each status.
 
-    `patterns` may name a file with the same patterns and another decoder.
+    `patterns` may name a file with the same patterns and another decoder. `calibration` replaces
+    that of the run, if it had one.
     """
     chosen = load_patterns(recording.patterns if patterns is None else patterns)
-    if chosen.hash != recording.patterns.hash:
-        raise SpcError(
-            f"{recording.path} was measured with other patterns, so this decoder would give a "
-            "wrong picture. Leave out --patterns to use the decoder in the recording."
-        )
+    recording.check_patterns(chosen)
+    applied = recording.calibration if calibration is None else load_calibration(calibration)
+    check_tuning(chosen, applied)
     total = recording.counts().total()
     if not total:
         raise SpcError(f"{recording.path} holds no frames: the run was {recording.outcome} first.")
@@ -44,7 +46,7 @@ def decode_recording(
         raise SpcError(f"{out} is the recording itself. Choose another name.")
 
     counts: Counter[Status] = Counter()
-    frames = islice(recording.frames(max_error), total)  # a live recording may grow meanwhile
+    frames = islice(recording.frames(max_error, applied), total)  # a live one may grow meanwhile
     with output.open() as write, progress("Decoding") as report:
         while batch := list(islice(frames, _BATCH)):
             for frame, result in zip(batch, decode_frames(decoder, batch), strict=True):

@@ -1,6 +1,6 @@
 """The rig: a DMD and a detector, run in the right order."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Mapping
 from contextlib import closing
 from dataclasses import replace
 from inspect import GEN_RUNNING, getgeneratorstate
@@ -8,43 +8,47 @@ from typing import Any, Self
 
 from spc_hw.acquisition.stepped import Stepped
 from spc_hw.acquisition.triggered import Stream, Triggered
+from spc_hw.calibration import Calibration, load_calibration
 from spc_hw.cleanup import stopping
 from spc_hw.devices import Device, Screen
 from spc_hw.errors import DeviceError, SpcError
 from spc_hw.files import PathLike
 from spc_hw.frames import Frame
-from spc_hw.measuring import Meter
+from spc_hw.measuring import Meter, check_tuning
 from spc_hw.patterns import PatternSet, load_patterns
-from spc_hw.placement import make_masks
+from spc_hw.placement import Masks, make_masks
 from spc_hw.rigfile import RigSettings, load_rig_settings
 from spc_hw.sim.bench import Bench
 from spc_hw.sim.scenes import SceneSource, open_scene
+from spc_hw.sim.twin import twin_of
 
 
 class Rig:
     """Open devices with the masks uploaded. Use it in a `with` block."""
 
     def __init__(
-        self, settings: RigSettings, patterns: PatternSet, bench: Bench | None = None
+        self,
+        settings: RigSettings,
+        patterns: PatternSet,
+        bench: Bench | None = None,
+        calibration: Calibration | None = None,
     ) -> None:
         """With a `bench`, the devices are emulated on it."""
         self.settings = settings
         self.patterns = patterns
         self.bench = bench
-        self._meter = Meter(
-            patterns, settings.dmd.masks, settings.detector.white_v, settings.detector.max_error
-        )
+        self.calibration = calibration
+        check_tuning(patterns, calibration)
         self._stream: Stream | None = None
         self._open: list[Device] = []
         try:
-            self._acquisition = self._connect()
+            self._connect()
+            self.meter = Meter(patterns, self.describe(), calibration)
         except BaseException:
             with stopping(self.close):
                 raise
-        self.frame_s = self._acquisition.frame_s
-        """From the start of one frame to the start of the next."""
 
-    def _connect(self) -> Triggered | Stepped:
+    def _connect(self) -> None:
         bench, dmd, detector = self.bench, self.settings.dmd, self.settings.detector
         cells = make_masks(self.patterns, dmd.masks)
         self.dmd = dmd.emulate(bench) if bench else dmd.open()
@@ -54,10 +58,22 @@ class Rig:
             raise DeviceError(f"dmd: it has another size. Set width = {width}, height = {height}.")
         self.detector = detector.emulate(bench) if bench else detector.open()
         self._open.append(self.detector)
-        self.masks = self.settings.placement.place(cells, self.dmd.mirrors)
-        if isinstance(self.dmd, Screen):
-            return Stepped(self.dmd, self.detector, self.masks, detector, dmd.exposure_us, bench)
-        return Triggered(self.dmd, self.detector, self.masks, detector, bench)
+        self.upload(self.settings.placement.place(cells, self.dmd.mirrors))
+
+    def upload(self, masks: Masks) -> None:
+        """Show other masks from now on. Unless they stand for the patterns', read them `raw`."""
+        self._end_stream()
+        self.masks, detector, bench = masks, self.settings.detector, self.bench
+        self.acquisition: Triggered | Stepped = (
+            Stepped(self.dmd, self.detector, masks, detector, self.settings.dmd.exposure_us, bench)
+            if isinstance(self.dmd, Screen)
+            else Triggered(self.dmd, self.detector, masks, detector, bench)
+        )
+
+    @property
+    def frame_s(self) -> float:
+        """From the start of one frame to the start of the next."""
+        return self.acquisition.frame_s
 
     @property
     def real_time(self) -> bool:
@@ -67,7 +83,7 @@ class Rig:
     def describe(self) -> dict[str, Any]:
         """The settings as asked for and as read back, for the recording."""
         masks = self.masks
-        timing, sampling = self._acquisition.describe()
+        timing, sampling = self.acquisition.describe()
         return {
             "settings": self.settings.model_dump(
                 mode="json", exclude=None if self.bench else {"simulator"}
@@ -79,13 +95,16 @@ class Rig:
             "frame_s": self.frame_s,
         }
 
-    def frames(self, count: int | None = None) -> Iterator[Frame]:
-        """Start the devices and yield `count` frames, or frames without end. Bad ones count."""
-        with closing(self.batches(count)) as batches:
+    def frames(self, count: int | None = None, *, raw: bool = False) -> Generator[Frame]:
+        """Start the devices and yield `count` frames, or frames without end. Bad ones count.
+
+        `raw` frames have their readings alone, and are checked only for triggers and saturation.
+        """
+        with closing(self.batches(count, raw=raw)) as batches:
             for batch in batches:
                 yield from batch
 
-    def batches(self, count: int | None = None) -> Stream:
+    def batches(self, count: int | None = None, *, raw: bool = False) -> Stream:
         """As `frames`, but yield what each read of the detector completes, which may be nothing.
 
         The devices stop when the generator ends or is closed, or when another is asked for.
@@ -95,11 +114,13 @@ class Rig:
         if count is not None and count < 0:
             raise SpcError(f"Cannot take {count} frames.")
         self._end_stream()
-        self._stream = self._measure(count)
+        self._stream = self._measure(count, raw)
         return self._stream
 
-    def _measure(self, count: int | None) -> Stream:
-        with closing(self._acquisition.stream(self._finish)) as stream:
+    def _measure(self, count: int | None, raw: bool) -> Stream:
+        with closing(
+            self.acquisition.stream((lambda frame: frame) if raw else self._finish)
+        ) as stream:
             while count != 0:
                 frames = next(stream)[:count]
                 if count is not None:
@@ -107,7 +128,7 @@ class Rig:
                 yield frames
 
     def _finish(self, frame: Frame) -> Frame:
-        frame = self._meter.measure(frame)
+        frame = self.meter.measure(frame)
         return replace(frame, truth=self.bench.truth(frame.index)) if self.bench else frame
 
     def _end_stream(self) -> None:
@@ -136,22 +157,31 @@ def open_rig(
     emulate: bool = False,
     scene: SceneSource | None = None,
     changes: Mapping[str, object] | None = None,
+    calibration: PathLike | Calibration | None = None,
 ) -> Rig:
     """Open `sim` or the rig in a TOML file, and upload the patterns' masks.
 
     `emulate` puts the simulator behind the rig file's drivers, and `scene` is what it looks at.
     `changes` overrides rig file keys, as in `{"simulator.preset": "harsh"}`.
+    `calibration` corrects every frame.
     """
     settings = load_rig_settings(device, changes)
     patterns = load_patterns(patterns)
+    applied = None if calibration is None else load_calibration(calibration)
     if emulate or (settings.dmd.simulated and settings.detector.simulated):
-        simulator = settings.simulator
-        if not (isinstance(settings.detector.white_v, str) or settings.detector.simulated):
-            simulator = simulator.giving(settings.detector.white_v)
-        seen = open_scene(scene, patterns, simulator)
-        return Rig(settings, patterns, Bench(simulator, seen, settings.placement))
+        return Rig(settings, patterns, _bench(settings, patterns, scene), applied)
     if settings.dmd.simulated or settings.detector.simulated:
         raise SpcError(f"{device} mixes a simulated device with a real one. Pass --emulate.")
     if scene is not None:
         raise SpcError(f"A scene is for the simulator, and {device} is real. Pass --emulate.")
-    return Rig(settings, patterns)
+    return Rig(settings, patterns, calibration=applied)
+
+
+def _bench(settings: RigSettings, patterns: PatternSet, scene: SceneSource | None) -> Bench:
+    simulator, light = settings.simulator, None
+    if simulator.calibration:
+        original = load_calibration(simulator.calibration)
+        simulator, light = twin_of(original, simulator), original.light(patterns.shape)
+    elif not (isinstance(settings.detector.white_v, str) or settings.detector.simulated):
+        simulator = simulator.giving(settings.detector.white_v)
+    return Bench(simulator, open_scene(scene, patterns, simulator), settings.placement, light)

@@ -61,7 +61,7 @@ def load_rig_settings(device: PathLike, changes: Mapping[str, object] | None = N
         settings = RigSettings.model_validate(tables)
     except ValidationError as error:
         raise SpcError(f"{device}: {explain(error)}") from error
-    if built_in and "white_v" not in tables["detector"]:
+    if built_in and "white_v" not in tables["detector"] and not settings.simulator.calibration:
         detector = settings.detector.model_copy(update={"white_v": settings.simulator.white_v})
         return settings.model_copy(update={"detector": detector})
     return settings

@@ -90,7 +90,7 @@ def evaluate(
         return Evaluation({"psnr_db": round(score_db, 2), "ssim": round(similarity, 4)})
     if classes is None or len(classes) != len(scenes):
         raise SpcError("To score a classifier, give the class of each scene.")
-    labels = _class_numbers(np.asarray(classes), decoder.class_names)
+    labels = class_numbers(np.asarray(classes), decoder.class_names)
     chances = probabilities(np.concatenate([logits for logits, _ in batches]))
     confusion = confusion_matrix(labels, chances.argmax(1), len(decoder.class_names))
     scores = {"accuracy": mean_accuracy(confusion), "confidence": float(chances.max(1).mean())}
@@ -103,7 +103,7 @@ def probabilities(logits: Array) -> Array:
     return np.asarray(odds / odds.sum(-1, keepdims=True))
 
 
-def _class_numbers(classes: Array, names: Sequence[str]) -> Array:
+def class_numbers(classes: Array, names: Sequence[str]) -> Array:
     """Integers count along `names`. So do texts of digits, unless some class has such a name."""
     counted = {str(number): number for number in range(len(names))}
     numbers = counted

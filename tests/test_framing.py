@@ -40,7 +40,7 @@ def waveform(lost=(), extra=(), ppm=0):
 
 def measure(signal, trigger, block=1000, missing=range(0), detector=DETECTOR):
     framer = Framer(MASKS, TIMING, SAMPLING, detector)
-    meter = Meter(PATTERNS, "pairs", detector.white_v, detector.max_error)
+    meter = Meter(PATTERNS, {"settings": {"dmd": {"masks": "pairs"}, "detector": dict(detector)}})
     frames = []
     for begin, end in ((0, missing.start), (missing.stop, len(signal))):
         for first in range(begin, end, block):

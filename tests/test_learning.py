@@ -18,7 +18,8 @@ from spc_training.networks.paper import mobilenet_v2
 from spc_training.priors import prior_divergence
 from spc_training.recipes.default import DefaultRecipe
 from spc_training.recipes.paper import PaperRecipe
-from spc_training.sensing import GAIN_NOISE, LearnedSensing
+from spc_training.rigs import GAIN_NOISE
+from spc_training.sensing import LearnedSensing
 from spc_training.settings import TrainingSettings
 from spc_training.statistics import LinearModel, SecondMoment
 from spc_training.trainer import fit, train

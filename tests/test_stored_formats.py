@@ -27,3 +27,10 @@ def test_a_recording_of_format_1():
     with spc_hw.Recording(shutil.copy(SAMPLES / "format1.spc", ".")) as recording:
         assert recording.outcome == "finished"
         check(recording.patterns, list(recording.frames()))
+
+
+def test_a_calibration_of_format_1_and_a_recording_of_format_2():
+    calibration = spc_hw.load_calibration(SAMPLES / "format1-calibration.npz")
+    with spc_hw.Recording(shutil.copy(SAMPLES / "format2.spc", ".")) as recording:
+        assert recording.calibration.identity == calibration.identity == "IDENT"
+        check(recording.patterns, list(recording.frames()))

@@ -23,8 +23,12 @@ def blanks_agree(readings_v: Array, sampling: Sampling) -> bool:
     return abs(float(readings_v[-2] - readings_v[-1])) <= allowed_v
 
 
+class NoTriggerError(DeviceError):
+    """The DMD runs, and the detector does not hear of it."""
+
+
 def no_triggers(silent_s: float, timing: Timing, hint: str = "") -> DeviceError:
-    return DeviceError(
+    return NoTriggerError(
         f"detector: expected about {silent_s * 1e6 / timing.period_us:.0f} triggers in "
         f"{silent_s:.1f} s, saw 0. Check that the DMD has power, and the cable from its trigger "
         f"output{hint}."

@@ -147,10 +147,16 @@ class Framer:
         starts = np.arange(self._masks) * period
         if self.in_step_by_itself:  # the dark level is read in the last period of the gap
             starts = np.append(starts, length - period)
-        firsts = np.ceil(starts + (start + self._settle - self._origin)).astype(np.intp)
+        starts += start + self._settle - self._origin
+        firsts = np.ceil(starts).astype(np.intp)
         signal = self._joined_signal()
         windows = sliding_window_view(signal, self._window)[firsts]
-        readings = windows.mean(axis=1, dtype=np.float64).astype(np.float32)
+        # The two end samples share one weight, so that every window is centred at the same time
+        # after its trigger. Otherwise flicker and lag would turn into noise.
+        early = firsts - starts
+        spare = (1 - early) * windows[:, 0] + early * windows[:, -1]
+        sums = windows.sum(axis=1, dtype=np.float64) - spare
+        readings = (sums / (self._window - 1)).astype(np.float32)
         noise_v = 1.48 * float(np.median(np.abs(windows[:, -1] - readings)))
         time_s = start / self._rate_hz
         if not (self.in_step_by_itself or blanks_agree(readings, self._sampling)):

@@ -2,6 +2,7 @@
 
 import json
 import re
+import tomllib
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
@@ -20,6 +21,16 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files that
 Json = Annotated[bool, typer.Option("--json", help="Report as JSON.")]
 DataDir = Annotated[Path | None, typer.Option(help="The folder that holds a named set's files.")]
 Labels = Annotated[Path | None, typer.Option(help="A stack's classes: a .npy, .npz or IDX file.")]
+Device = Annotated[str, typer.Option(help="sim, or a TOML rig file.")]
+Emulate = Annotated[
+    bool, typer.Option("--emulate", help="Run the rig file's drivers on the simulator.")
+]
+Changes = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Override a rig file key. May repeat."),
+]
+Preset = Annotated[str | None, typer.Option(help="For the simulator: ideal, typical or harsh.")]
+CalibrationFile = Annotated[Path | None, typer.Option(help="A file from spc calibrate.")]
 _FIGURE_ENDINGS = (".png", ".pdf", ".svg")
 
 
@@ -29,6 +40,32 @@ def check_figure(path: Path, overwrite: bool) -> None:
         raise SpcError(f"Cannot draw {path}: it must end in {', '.join(_FIGURE_ENDINGS)}.")
     check_writable(path, overwrite)
     require_extra("view", "Drawing a figure", "matplotlib")
+
+
+def check_npz_and_figure(out: Path, overwrite: bool) -> Path:
+    """Refuse a name for a result that is not free, or whose `.png` is not. Returns the latter."""
+    if out.suffix.lower() != ".npz":
+        raise SpcError(f"--out must end in .npz, and {out} does not.")
+    check_writable(out, overwrite)
+    check_writable(out.with_suffix(".png"), overwrite)
+    return out.with_suffix(".png")
+
+
+def rig_changes(changes: list[str] | None, **simulator: object) -> dict[str, object]:
+    """The rig file keys that `--set` and the simulator's flags override."""
+    flags = {f"simulator.{key}": value for key, value in simulator.items() if value is not None}
+    return flags | dict(map(_parse_change, changes or []))
+
+
+def _parse_change(text: str) -> tuple[str, object]:
+    """`key=value`, where the value is as in TOML, though text needs no quotes."""
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not equals:
+        raise SpcError(f"--set takes KEY=VALUE, as in dmd.exposure_us=200, not {text!r}.")
+    try:
+        return key, tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        return key, value
 
 
 def parse_size(text: str) -> Shape | None:

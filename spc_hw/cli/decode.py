@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from spc_hw.cli.common import OUT_HELP, Json, Overwrite, report_frames
+from spc_hw.cli.common import OUT_HELP, CalibrationFile, Json, Overwrite, report_frames
 from spc_hw.progress import console
 from spc_hw.recording import Recording
 from spc_hw.replay import decode_recording
@@ -17,6 +17,7 @@ def decode(
     patterns: Annotated[
         str | None, typer.Option(help="A file with the same patterns and another decoder.")
     ] = None,
+    calibration: CalibrationFile = None,
     max_error: Annotated[
         float | None,
         typer.Option(min=1e-6, help="Accept frames with an estimated error up to this."),
@@ -27,7 +28,12 @@ def decode(
     """Decode a recording."""
     with Recording(recording) as opened:
         counts = decode_recording(
-            opened, out, patterns=patterns, max_error=max_error, overwrite=overwrite
+            opened,
+            out,
+            patterns=patterns,
+            calibration=calibration,
+            max_error=max_error,
+            overwrite=overwrite,
         )
         if opened.outcome == "cut short":
             console.print("The run has no ending on file: it was cut short, or is still going.")

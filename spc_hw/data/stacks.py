@@ -22,6 +22,7 @@ from spc_hw.progress import track
 
 Split = Literal["train", "test"]
 _SPLIT_WORDS = {"train": "train", "test": "test|t10k"}
+_LABEL_WORDS = "label|class|target|^y"
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # as Pillow makes pictures grey
 _CHUNK = 2**22
@@ -93,8 +94,14 @@ def read_stack(path: Path, split: Split, labelled: bool, labels: Path | None = N
             f"{source} holds no list of {len(pictures)} labels, one for each picture. "
             "Name a .npy, .npz or IDX file of them with --labels."
         )
-    chosen = _choose(lists, split, "label|class|target|^y", source)
+    chosen = _choose(lists, split, _LABEL_WORDS, source)
     return Stack(str(path), pictures, _class_names(np.asarray(chosen), source))
+
+
+def read_labels(path: Path) -> Array:
+    """The classes in a file that holds nothing else, as texts."""
+    lists = {key: array for key, array in _arrays(path).items() if array.ndim in (1, 2)}
+    return _class_names(np.asarray(_choose(lists, "train", _LABEL_WORDS, path)), path)
 
 
 def _choose(arrays: dict[str, Array], split: Split, usual: str, path: Path) -> Array:

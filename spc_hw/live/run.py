@@ -12,6 +12,7 @@ from spc_hw.files import PathLike, check_writable
 from spc_hw.frames import Status
 from spc_hw.live.pipeline import Pipeline
 from spc_hw.live.state import RateMeter, Snapshot, View
+from spc_hw.measuring import check_tuning
 from spc_hw.outputs import Output
 from spc_hw.recording import Recorder
 from spc_hw.rig import Rig
@@ -35,6 +36,7 @@ def run(
     decoder = decoder or load_decoder(rig.patterns)
     if decoder.patterns.hash != rig.patterns.hash:
         raise SpcError("The decoder belongs to other patterns than those on the rig.")
+    check_tuning(decoder.patterns, rig.calibration)
     output = None
     if out:
         output = Output(Path(out), decoder.output_shape, rig.frame_s, frames, decoder.class_names)

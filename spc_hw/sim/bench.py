@@ -4,16 +4,18 @@ import threading
 import time
 from collections import OrderedDict
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
-from spc_hw.arrays import Doubles, Floats
+from spc_hw.arrays import Array, Doubles, Floats
 from spc_hw.devices import READ_S, Samples, Sampling, Timing
 from spc_hw.mosaic import Mosaic
+from spc_hw.pictures import fit
 from spc_hw.placement import Placement
 from spc_hw.sim.electronics import Electronics
 from spc_hw.sim.optics import Optics
-from spc_hw.sim.scenes import Scene
+from spc_hw.sim.scenes import Scene, Series
 from spc_hw.sim.settings import SimulatorSettings
 from spc_hw.sim.waveform import Loop, Waveform
 
@@ -27,7 +29,14 @@ class Bench:
     The two sides may be in different threads.
     """
 
-    def __init__(self, settings: SimulatorSettings, scene: Scene, placement: Placement) -> None:
+    def __init__(
+        self,
+        settings: SimulatorSettings,
+        scene: Scene,
+        placement: Placement,
+        light: Floats | None = None,
+    ) -> None:
+        """`light` is the illumination of the scene, if it is not that of `settings`."""
         self.settings = settings
         self.scene = scene
         self.paced = settings.realtime
@@ -35,8 +44,11 @@ class Bench:
         self.first_frame = 0
         """Where the scene and the list of faults stand when the DMD next starts."""
         self.running = False
-        self._image = settings.image or placement
         self._shape = scene.at(0).shape
+        image = settings.image or placement
+        self._optics_for = partial(
+            Optics, image=image, shape=self._shape, settings=settings, light=light
+        )
         self._truths: OrderedDict[int, Floats] = OrderedDict()
         self._rng = np.random.default_rng(settings.seed)
         self._lock = threading.RLock()
@@ -46,8 +58,13 @@ class Bench:
     def dmd_unplugged(self) -> bool:
         return self._waveform.dmd_unplugged
 
+    def hold_up(self, picture: Array) -> None:
+        """Put a still picture, of any size, in place of the scene."""
+        still = fit(picture, self._shape)
+        self.scene = Series(1, lambda _: still, SimulatorSettings())
+
     def load(self, masks: Sequence[Mosaic], timing: Timing) -> None:
-        self._optics = Optics(masks, self._image, self._shape, self.settings)
+        self._optics = self._optics_for(masks)
         self._timing = timing
 
     def start(self) -> None:
@@ -64,7 +81,7 @@ class Bench:
 
     def show(self, mask: Mosaic, delay_s: float) -> None:
         """Light the scene with one mask, from `delay_s` after now."""
-        optics = Optics([mask], self._image, self._shape, self.settings)
+        optics = self._optics_for([mask])
         with self._lock:
             light = optics.light(self._see(self.first_frame))[0]
             unread = max(self._taken() - self._waveform.position, 0) if self.paced else 0

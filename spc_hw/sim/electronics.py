@@ -33,6 +33,19 @@ class Lag:
         return output
 
 
+def noise_kernel(lag_samples: float) -> Floats:
+    """Noise passes through the amplifier too, so neighbouring samples share some of it."""
+    length = min(math.ceil(6 * lag_samples), _LONGEST_NOISE_MEMORY)
+    kernel = np.exp(-np.arange(length) / lag_samples)
+    return (kernel / math.sqrt(kernel @ kernel)).astype(np.float32)
+
+
+def shot_variance_v2(settings: SimulatorSettings) -> float:
+    """That of a sample of white: 2 e I B, where a first-order filter's B is π/2 of its corner."""
+    shot_a2 = _ELECTRON_C * settings.photocurrent_ua * 1e-6 * math.pi * settings.bandwidth_hz
+    return shot_a2 * settings.gain_v_per_a**2
+
+
 class Electronics:
     def __init__(
         self,
@@ -48,14 +61,9 @@ class Electronics:
         self._step_v = (range_v[1] - range_v[0]) / 2**bits if bits else 0.0
         self._low_v, self.high_v = range_v[0], range_v[1] - self._step_v
 
-        # Noise passes through the amplifier too, so neighbouring samples share some of it.
-        memory = rate_hz * self.lag_s
-        kernel = np.exp(-np.arange(min(math.ceil(6 * memory), _LONGEST_NOISE_MEMORY)) / memory)
-        self._kernel = (kernel / math.sqrt(kernel @ kernel)).astype(np.float32)
-        self._white = self._rng.standard_normal(len(kernel) - 1, np.float32)
-        # Shot noise has the variance 2 e I B. A first-order filter's B is π/2 of its corner.
-        shot_a2 = _ELECTRON_C * settings.photocurrent_ua * 1e-6 * math.pi * settings.bandwidth_hz
-        self._shot_v2 = shot_a2 * settings.gain_v_per_a**2 if settings.shot_noise else 0.0
+        self._kernel = noise_kernel(rate_hz * self.lag_s)
+        self._white = self._rng.standard_normal(len(self._kernel) - 1, np.float32)
+        self._shot_v2 = shot_variance_v2(settings) if settings.shot_noise else 0.0
 
     def signal_v(self, light: Doubles, times_s: Doubles) -> Floats:
         """The samples for `light` as the detector has followed it, where 1 is all white."""
@@ -70,6 +78,9 @@ class Electronics:
         self._white = white[len(lit) :]
         spread_v = np.sqrt(settings.noise_v**2 + self._shot_v2 * np.abs(lit))
         noise_v = spread_v * np.convolve(white, self._kernel, "valid")
+        if settings.nonlinearity:  # a soft compression that leaves black and white where they are
+            bend = 2 * settings.nonlinearity / (1 - 2 * settings.nonlinearity)
+            lit *= (1 + bend) / (1 + bend * np.minimum(lit, 2))
         output_v = settings.offset_v + settings.swing_v * lit + noise_v
         return self._convert(output_v.clip(-settings.clip_v, settings.clip_v))
 

@@ -15,9 +15,14 @@ class Optics:
     """The scene is imaged on the mirrors as `image` says, wherever the masks may be."""
 
     def __init__(
-        self, masks: Sequence[Mosaic], image: Placement, shape: Shape, settings: SimulatorSettings
+        self,
+        masks: Sequence[Mosaic],
+        image: Placement,
+        shape: Shape,
+        settings: SimulatorSettings,
+        light: Floats | None = None,
     ) -> None:
-        """Each of `masks` holds one mask, or a stack of them."""
+        """Each of `masks` holds one mask, or a stack of them. `light` replaces the lamp's spot."""
         pixels = image.place(np.ones((1, *shape), np.bool_), masks[0].mirrors)
         row_edges, column_edges = pixels.edges()
         as_on_mirrors = np.concatenate(
@@ -30,9 +35,19 @@ class Optics:
                 for mosaic in masks
             ]
         )
+        if block := settings.faults.stuck_block:
+            down = _coverage(row_edges, np.array([block.top, block.top + block.height]))
+            across = _coverage(column_edges, np.array([block.left, block.left + block.width]))
+            as_on_mirrors *= 1 - (down @ across.T).ravel()
         order = image.orient(np.arange(shape[0] * shape[1]).reshape(shape)).ravel()
         self._on: Floats = as_on_mirrors.take(np.argsort(order), axis=1)
-        self._illumination = _illumination(shape, settings.unevenness)
+        self._illumination = _illumination(shape, settings.unevenness) if light is None else light
+        self._lens = None
+        if settings.blur_px or any(settings.shift_px):
+            self._lens = [
+                _lens(*axis, settings.blur_px)
+                for axis in zip(shape, settings.shift_px, strict=True)
+            ]
         self._leak = settings.leak
 
     def __len__(self) -> int:
@@ -40,6 +55,8 @@ class Optics:
 
     def light(self, scene: Floats) -> Doubles:
         """The light for each mask, and lastly with all mirrors off. All white, all on gives 1."""
+        if self._lens:
+            scene = self._lens[0] @ scene @ self._lens[1].T
         lit = (scene * self._illumination).ravel()
         through: Doubles = np.append((self._on @ lit).astype(np.float64), 0)
         return (through * (1 - self._leak) + self._leak * float(lit.sum())) / lit.size
@@ -48,6 +65,14 @@ class Optics:
 def _coverage(pixel_edges: Array, tile_edges: Array) -> Floats:
     """Along one axis, the share of each scene pixel that each tile covers."""
     return np.asarray(overlaps(pixel_edges, tile_edges) / np.diff(pixel_edges)[:, None], np.float32)
+
+
+def _lens(pixels: int, shift_px: float, blur_px: float) -> Floats:
+    """Along one axis, where each pixel's light lands. The scene goes on as it is at its edges."""
+    from scipy import ndimage
+
+    moved = ndimage.shift(np.eye(pixels), (shift_px, 0), order=1, mode="nearest")
+    return np.asarray(ndimage.gaussian_filter(moved, (blur_px, 0), mode="nearest"), np.float32)
 
 
 def _illumination(shape: Shape, unevenness: float) -> Floats:

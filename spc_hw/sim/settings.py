@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, model_validator
 
-from spc_hw.placement import Placement
+from spc_hw.placement import Placement, Region
 from spc_hw.settings import Settings
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -33,6 +33,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "flicker": 0.05,
         "drift": 0.03,
         "bandwidth_hz": 15_000,
+        "nonlinearity": 0.03,
         "offset_v": 0.25,
         "noise_v": 0.004,
         "clock_ppm": 100,
@@ -50,12 +51,15 @@ class Faults(Settings):
     unplug: Share | list[NonNegativeInt] = 0
     unplug_dmd: Share | list[NonNegativeInt] = 0
     no_trigger_cable: bool = False
+    swapped_channels: bool = False
+    stuck_block: Region | None = None
 
 
 class SimulatorSettings(Settings):
     """The defaults are the `typical` preset. docs/simulator.md explains each key."""
 
     preset: Preset = "typical"
+    calibration: str | None = None
     seed: NonNegativeInt = 0
     realtime: bool = True
     buffer_s: PositiveFloat = 4
@@ -63,6 +67,8 @@ class SimulatorSettings(Settings):
     blend: bool = False
     slide_px_per_frame: float = 0
     image: Placement | None = None
+    blur_px: float = Field(0, ge=0, le=100)
+    shift_px: tuple[float, float] = (0, 0)
 
     photocurrent_ua: NonNegativeFloat = 25
     unevenness: float = Field(0, ge=0, lt=1)
@@ -78,6 +84,7 @@ class SimulatorSettings(Settings):
 
     gain_v_per_a: float = 160_000
     bandwidth_hz: float = Field(50_000, ge=100)
+    nonlinearity: float = Field(0, ge=-0.2, le=0.2)
     offset_v: float = 0.005
     noise_v: NonNegativeFloat = 0.0012
     shot_noise: bool = True

@@ -98,7 +98,10 @@ class Waveform:
         size = len(times_s) + 1
         pulses = np.bincount(rises, minlength=size) - np.bincount(falls, minlength=size)
         trigger_v = np.float32(TRIGGER_V) * (pulses[:-1].cumsum() > 0)
-        return Samples(first, self._electronics.signal_v(now.light.at(local_s), times_s), trigger_v)
+        signal_v = self._electronics.signal_v(now.light.at(local_s), times_s)
+        if self._settings.faults.swapped_channels:
+            return Samples(first, trigger_v, signal_v)
+        return Samples(first, signal_v, trigger_v)
 
     def _begin_pass(self) -> None:
         loop, faults = self._loop, self._settings.faults

@@ -4,16 +4,15 @@ import torch
 from torch import Tensor, nn
 
 from spc_training.networks.base import BoundDecoder, Network
-from spc_training.sensing import Sensing, add_noise
+from spc_training.rigs import RigModel
+from spc_training.sensing import Sensing
 
 
 class Camera(nn.Module):
-    def __init__(self, sensing: Sensing, network: Network, noise: float) -> None:
-        """`noise` is the spread of a measurement, as a share of the all-white signal."""
+    def __init__(self, sensing: Sensing, network: Network, rig: RigModel) -> None:
         super().__init__()
-        self.sensing, self.network = sensing, network
+        self.sensing, self.network, self.rig = sensing, network, rig
         self.count, self.pixels = sensing.latent.shape
-        self.noise = noise * self.pixels
         self._bound: dict[bool, list[Tensor]] = {}
 
     def forward(
@@ -25,12 +24,13 @@ class Camera(nn.Module):
         """
         patterns, *prepared = self._prepare(final) if learn else self._bind(final)
         measurements = scenes.flatten(1) @ patterns.T
+        noisy = self.rig(measurements, scenes)
         with torch.autocast("cuda" if scenes.is_cuda else "cpu", torch.bfloat16, bfloat16):
-            outputs = self.network.training_outputs(add_noise(measurements, self.noise), *prepared)
+            outputs = self.network.training_outputs(noisy, *prepared)
         return [output.float() for output in outputs], measurements
 
     def finished(self) -> tuple[Tensor, BoundDecoder]:
-        """The patterns (count, pixels) as they would be saved now, and the decoder for them."""
+        """The patterns (count, pixels) as they would act if saved now, and the decoder for them."""
         patterns, *prepared = self._bind(final=True)
         return patterns, BoundDecoder(self.network, prepared)
 
@@ -40,7 +40,7 @@ class Camera(nn.Module):
 
     def _prepare(self, final: bool) -> list[Tensor]:
         self._bound.clear()  # two sets of large patterns would double the memory
-        patterns = self.sensing(final)
+        patterns = self.rig.lit(self.sensing(final))
         return [patterns, *self.network.prepare(patterns)]
 
     @torch.no_grad()

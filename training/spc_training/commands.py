@@ -6,10 +6,17 @@ from typing import Annotated
 
 import typer
 
-from spc_hw.cli.common import Json, Overwrite, parse_numbers, report
+from spc_hw.calibration import load_calibration
+from spc_hw.cli.common import (
+    CalibrationFile,
+    Json,
+    Overwrite,
+    check_npz_and_figure,
+    parse_numbers,
+    report,
+)
 from spc_hw.decoding import load_decoder
 from spc_hw.errors import SpcError, require_extra
-from spc_hw.files import check_writable
 from spc_hw.patterns import load_patterns
 from spc_hw.progress import console
 from spc_hw.scoring import evaluate
@@ -26,6 +33,7 @@ def train(
     patterns: Annotated[
         str | None, typer.Option(help="Keep this file's patterns, and learn only a decoder.")
     ] = None,
+    calibration: CalibrationFile = None,
     out: Annotated[Path, typer.Option(help="The pattern file to write.")] = Path("learned.npz"),
     resume: Annotated[
         bool, typer.Option("--resume", help="Refuse to start afresh if there is no checkpoint.")
@@ -35,18 +43,16 @@ def train(
 ) -> None:
     """Learn patterns with their decoder. A run that was stopped goes on when it is run again."""
     fixed = load_patterns(patterns) if patterns else None
+    rig = load_calibration(calibration) if calibration else None
     shape = data.shape(fixed.shape) if fixed else data.shape()
     settings.count_for(shape[0] * shape[1])
-    if out.suffix.lower() != ".npz":
-        raise SpcError(f"--out must end in .npz, and {out} does not.")
     checkpoint = out.with_suffix(".checkpoint")
     leading = not int(os.environ.get("RANK", 0))
     if leading:
         if resume and not checkpoint.exists():
             raise SpcError(f"There is no {checkpoint} to resume from.")
         replacing = overwrite or (checkpoint.exists() and _is_unfinished(out))
-        for path in (out, out.with_suffix(".png")):
-            check_writable(path, replacing)
+        check_npz_and_figure(out, replacing)
     require_extra("train", "Training", *_NEEDED)
     dataset = data.load(shape, settings)
 
@@ -54,7 +60,9 @@ def train(
     from spc_training.trainer import finish, fit
 
     afresh = overwrite and not resume
-    trainer = fit(dataset, settings, patterns=fixed, checkpoint=checkpoint, overwrite=afresh)
+    trainer = fit(
+        dataset, settings, patterns=fixed, calibration=rig, checkpoint=checkpoint, overwrite=afresh
+    )
     if not leading:
         return
     learned = finish(trainer)
@@ -67,9 +75,10 @@ def train(
     else:
         console.print(f"To go on from {checkpoint}, run the same command again.")
     decoder, figure = load_decoder(learned), out.with_suffix(".png")
-    result = evaluate(decoder, dataset.validation, dataset.validation_labels, settings.noise)
+    noise = trainer.recipe.settings.noise
+    result = evaluate(decoder, dataset.validation, dataset.validation_labels, noise)
     source = f"held-out scenes from {dataset.name}"
-    save(draw_evaluation(decoder, dataset.validation, result, settings.noise, source), figure)
+    save(draw_evaluation(decoder, dataset.validation, result, noise, source), figure)
     report({"patterns": str(out), "picture": str(figure), **learned.meta.scores}, as_json)
 
 

@@ -79,6 +79,7 @@ class Trainer:
         return {
             "recipe": self._settings.recipe,
             "noise": self._settings.noise,
+            "calibration": self.recipe.calibration and self.recipe.calibration.identity,
             "epochs": round(position.step * self.batch / len(self.recipe.dataset.training), 2),
             "minutes": round(position.seconds / 60, 1),
             "finished": self.finished,

@@ -5,9 +5,6 @@ from torch import Tensor, nn
 
 from spc_training.settings import Entries
 
-GAIN_NOISE = 0.003
-"""Relative error of each measurement, as flicker and drift cause it."""
-
 
 class Sensing(nn.Module):
     """Patterns (count, pixels) that stay as they are given."""
@@ -59,12 +56,3 @@ class LearnedSensing(Sensing):
     def confine(self) -> None:
         """Keep each latent value near enough to zero that its sign can still change."""
         self.latent.clamp_(-1, 1)
-
-
-def add_noise(measurements: Tensor, noise: float) -> Tensor:
-    """Disturb measurements as a rig does. The level varies from scene to scene, around `noise`."""
-    if not noise:
-        return measurements
-    level = 1.5 * torch.rand_like(measurements[:, :1])
-    additive, relative = torch.randn_like(measurements), torch.randn_like(measurements)
-    return measurements + level * (noise * additive + GAIN_NOISE * measurements * relative)

@@ -10,7 +10,7 @@ from spc_hw.errors import SpcError
 from spc_hw.linear import dct_matrix
 from spc_hw.pictures import resampler
 from spc_training.networks.base import exact
-from spc_training.sensing import GAIN_NOISE
+from spc_training.rigs import GAIN_NOISE
 
 _ROUNDING = 2e-4  # as a gain error, what float32 does to a noise-free fit
 _MOST_SCENES = 2**14

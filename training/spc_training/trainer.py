@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from torch import Tensor, nn
 
+from spc_hw.calibration import Calibration
+from spc_hw.correcting import evening_matrix
 from spc_hw.data import Dataset
 from spc_hw.decoding import load_decoder
 from spc_hw.errors import SpcError
@@ -21,7 +23,9 @@ from spc_training.loop import Trainer
 from spc_training.networks.base import Direct, Network
 from spc_training.recipes.default import DefaultRecipe
 from spc_training.recipes.paper import PaperRecipe
+from spc_training.rigs import rig_noise
 from spc_training.settings import TrainingSettings
+from spc_training.tuning.graph import with_mixing
 from spc_training.validation import honest_scale
 
 _RECIPES = {"default": DefaultRecipe, "paper": PaperRecipe}
@@ -33,14 +37,23 @@ def train(
     *,
     decoder: nn.Module | None = None,
     patterns: PatternSet | None = None,
+    calibration: Calibration | None = None,
     checkpoint: PathLike | None = None,
 ) -> PatternSet:
     """Learn patterns with their decoder. The scores in `meta` are the exported model's.
 
     `decoder` replaces the recipe's network. With `patterns`, only a decoder for them is learned.
+    A `calibration` takes the place of `settings.noise`, with its rig's noise and illumination.
     The state is saved at `checkpoint` as the run goes, and a run that finds one goes on from it.
     """
-    trainer = fit(dataset, settings, decoder=decoder, patterns=patterns, checkpoint=checkpoint)
+    trainer = fit(
+        dataset,
+        settings,
+        decoder=decoder,
+        patterns=patterns,
+        calibration=calibration,
+        checkpoint=checkpoint,
+    )
     return finish(trainer)
 
 
@@ -50,6 +63,7 @@ def fit(
     *,
     decoder: nn.Module | None = None,
     patterns: PatternSet | None = None,
+    calibration: Calibration | None = None,
     checkpoint: PathLike | None = None,
     overwrite: bool = False,
     title: str = "Training",
@@ -61,13 +75,20 @@ def fit(
         if patterns.shape != dataset.shape or settings.count not in (None, patterns.count):
             raise SpcError(f"The size and count must be the patterns': {patterns.patterns.shape}.")
         settings = settings.model_copy(update={"count": patterns.count})
+    if calibration:
+        settings = settings.model_copy(update={"noise": rig_noise(calibration)})
     network = decoder if decoder is None or isinstance(decoder, Network) else Direct(decoder)
-    run = describe_run(dataset, settings) | {"patterns": patterns and patterns.hash}
+    run = describe_run(dataset, settings) | {
+        "patterns": patterns and patterns.hash,
+        "calibration": calibration and calibration.identity,
+    }
     saved = Checkpoint(Path(checkpoint), run, overwrite) if checkpoint else None
     hardware = Hardware(settings)
     with hardware.use(), progress(title) as report:
         hardware.seed(settings.seed)
-        recipe = _RECIPES[settings.recipe](dataset, settings, hardware.device, network, patterns)
+        recipe = _RECIPES[settings.recipe](
+            dataset, settings, hardware.device, network, patterns, calibration
+        )
         trainer = Trainer(recipe, hardware, saved)
         trainer.run((lambda *_: None) if hardware.rank else report)
     return trainer
@@ -96,9 +117,13 @@ def finish(trainer: Trainer) -> PatternSet:
     recipe = trainer.recipe
     dataset, settings = recipe.dataset, recipe.settings
     last = _LogProbabilities(honest_scale(recipe)) if recipe.classes else nn.Hardtanh(0, 1)
-    values, decoder = recipe.camera.finished()
+    decoder, values = recipe.camera.finished()[1], recipe.camera.sensing().detach()
     patterns = PatternSet(values.reshape(-1, *dataset.shape).cpu().numpy())
     model = export_decoder(nn.Sequential(decoder, last).cpu(), patterns, dataset.validation[:32])
+    if recipe.calibration:
+        # Like any other, this decoder is given measurements as of even light. It undoes that.
+        evening = evening_matrix(patterns, recipe.calibration.light(dataset.shape))
+        model = with_mixing(model, np.linalg.inv(evening))
     names = list(dataset.class_names or []) if recipe.classes else None
     exported = load_decoder(PatternSet(patterns.patterns, model, Meta(class_names=names)))
     scores = evaluate(

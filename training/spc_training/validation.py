@@ -1,6 +1,6 @@
 """Scoring a camera on the validation scenes, with the same noise each time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,20 +26,31 @@ class Score:
         return f"{self.value:.2f} dB" if self.name == "psnr_db" else f"{self.value:.1%}"
 
 
+def score_pictures(batches: Iterable[tuple[Array, Array]]) -> Score:
+    """From batches of pictures beside their scenes."""
+    score_db = float(np.concatenate([psnr_db(*batch) for batch in batches]).mean())
+    return Score("psnr_db", score_db, score_db)
+
+
+def score_classes(logits: Array, labels: Array) -> Score:
+    accuracy = mean_accuracy(confusion_matrix(labels, logits.argmax(1), logits.shape[1]))
+    right = probabilities(logits)[np.arange(len(labels)), labels]
+    return Score("accuracy", accuracy, float(right.mean()))
+
+
 def validate(recipe: Recipe) -> Score:
-    batches = _decoded(recipe)
     if not recipe.classes:
-        score_db = float(np.concatenate([psnr_db(*batch) for batch in batches]).mean())
-        return Score("psnr_db", score_db, score_db)
-    labels = np.asarray(recipe.dataset.validation_labels, int)
-    chances = probabilities(np.concatenate([logits for logits, _ in batches]))
-    accuracy = mean_accuracy(confusion_matrix(labels, chances.argmax(1), recipe.classes))
-    return Score("accuracy", accuracy, float(chances[np.arange(len(labels)), labels].mean()))
+        return score_pictures(_decoded(recipe))
+    return score_classes(_logits(recipe), np.asarray(recipe.dataset.validation_labels, int))
+
+
+def _logits(recipe: Recipe) -> Array:
+    return np.concatenate([logits for logits, _ in _decoded(recipe)])
 
 
 def honest_scale(recipe: Recipe) -> float:
     """The factor on a classifier's logits that makes its confidence fit the validation scenes."""
-    logits = torch.from_numpy(np.concatenate([logits for logits, _ in _decoded(recipe)]))
+    logits = torch.from_numpy(_logits(recipe))
     labels = torch.tensor(recipe.dataset.validation_labels).long()
     # A few scenes that are all right do not prove certainty, so allow for one more that is not.
     doubt = 1 / (len(labels) + 1)
@@ -58,7 +69,7 @@ def _decoded(recipe: Recipe) -> Iterator[tuple[Array, Array]]:
     camera.eval()
     for start in range(0, len(validation), recipe.batch):
         scenes = torch.tensor(validation[start : start + recipe.batch], dtype=torch.float32)
-        noise = camera.noise * torch.randn(len(scenes), len(patterns), generator=generator)
+        noise = camera.rig.noise * torch.randn(len(scenes), len(patterns), generator=generator)
         results = decoder(scenes.to(device).flatten(1) @ patterns.T + noise.to(device)).cpu()
         if results.shape[1:] != wanted:
             raise SpcError(f"The decoder must give {wanted} a scene, not {(*results.shape[1:],)}.")

@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterator
 import torch
 from torch import Tensor
 
+from spc_hw.calibration import Calibration
 from spc_hw.data import Dataset
 from spc_hw.patterns import PatternSet
 from spc_training.camera import Camera
 from spc_training.networks.base import Network
+from spc_training.rigs import MeasuredRig, RigModel
 from spc_training.sensing import LearnedSensing, Sensing
 from spc_training.settings import TrainingSettings
 
@@ -30,6 +32,7 @@ class Recipe(ABC):
         device: torch.device,
         network: Network | None = None,
         fixed: PatternSet | None = None,
+        calibration: Calibration | None = None,
     ) -> None:
         """`network` replaces the recipe's own, and `fixed` patterns are not learned."""
         self.dataset, self.settings = dataset, settings
@@ -43,7 +46,11 @@ class Recipe(ABC):
             if fixed is None
             else Sensing(torch.from_numpy(fixed.matrix))
         )
-        self.camera = Camera(sensing, network or self._network(), settings.noise).to(device)
+        self.calibration, rig = calibration, RigModel(settings.noise, self.pixels)
+        if calibration:
+            signed = fixed.kind != "0/1" if fixed else settings.entries != "01"
+            rig = MeasuredRig(calibration, dataset.shape, self.count, signed)
+        self.camera = Camera(sensing, network or self._network(), rig).to(device)
         self.camera.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.optimisers = self._optimisers()
 

@@ -77,7 +77,7 @@ class DefaultRecipe(Recipe):
             if (done := max(step / steps, time_spent())) >= 1:
                 return
             optimiser.param_groups[0]["lr"] = _DESIGN_RATE * (1 - done)
-            error = linear.wiener(linear.acting(sensing()))[1]
+            error = linear.wiener(linear.acting(self.camera.rig.lit(sensing())))[1]
             torch.autograd.backward(error.clamp(min=1e-7).log())
             optimiser.step()
             optimiser.zero_grad()

@@ -1,0 +1,1 @@
+"""Procedures that measure a rig, through the public device interfaces alone."""

@@ -1,0 +1,89 @@
+"""`spc calibrate` and `spc doctor`. Every `spc` command loads this file, so it imports little."""
+
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import typer
+
+from spc_hw.cli.common import (
+    Changes,
+    Device,
+    Emulate,
+    Json,
+    Overwrite,
+    Preset,
+    check_npz_and_figure,
+    report,
+    rig_changes,
+)
+from spc_hw.errors import require_extra
+from spc_hw.patterns import PatternSet, load_patterns
+from spc_hw.pictures import read_picture
+from spc_hw.rig import Rig, open_rig
+
+Patterns = Annotated[str, typer.Option(help="The set whose area on the mirrors is tested.")]
+
+
+def _open(device: str, patterns: str, emulate: bool, preset: str | None, changes: Changes) -> Rig:
+    """Only the patterns' size matters, so the time to upload them is saved."""
+    blank = PatternSet(np.ones((1, *load_patterns(patterns).shape)))
+    keys = rig_changes(changes, preset=preset, realtime=False)
+    return open_rig(device, blank, emulate=emulate, changes=keys)
+
+
+def calibrate(
+    device: Device = "sim",
+    out: Annotated[Path, typer.Option(help="The file to write.")] = Path("calibration.npz"),
+    patterns: Patterns = "natural64",
+    photograph: Annotated[
+        Path | None, typer.Option(help="A reference camera's picture of a target, to register.")
+    ] = None,
+    seconds: Annotated[float, typer.Option(min=0.5, max=600, help="To watch the lamp for.")] = 5,
+    emulate: Emulate = False,
+    preset: Preset = None,
+    changes: Changes = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Measure a rig, step by step. A one-page report is saved beside --out."""
+    figure = check_npz_and_figure(out, overwrite)
+    require_extra("view", "Calibration", "cv2", "matplotlib")
+    reference = read_picture(photograph) if photograph else None
+
+    from spc_calibration import procedure
+    from spc_calibration.report import draw_report, summary
+    from spc_hw.figures import save
+
+    with _open(device, patterns, emulate, preset, changes) as rig:
+        evidence = procedure.calibrate(rig, photograph=reference, seconds=seconds)
+        evidence.calibration.save(out, overwrite=overwrite)
+    save(draw_report(evidence), figure)
+    report(
+        {"calibration": str(out), "report": str(figure), **summary(evidence.calibration)}, as_json
+    )
+
+
+def doctor(
+    device: Device = "sim",
+    patterns: Patterns = "natural64",
+    emulate: Emulate = False,
+    preset: Preset = None,
+    changes: Changes = None,
+    as_json: Json = False,
+) -> None:
+    """Say what is wrong with a rig that looks at a white card, and what to do."""
+    from spc_calibration.doctor import diagnose
+    from spc_calibration.findings import CURES
+
+    with _open(device, patterns, emulate, preset, changes) as rig:
+        diagnosis = diagnose(rig)
+    figures = {name: float(f"{value:.3g}") for name, value in diagnosis.figures.items()}
+    if as_json:
+        found = {f.kind: {"seen": f.seen, "cure": CURES[f.kind]} for f in diagnosis.findings}
+        report({"healthy": not found, "findings": found, "figures": figures}, as_json)
+    else:
+        report({"figures": figures}, as_json)
+        print("\n".join(map(str, diagnosis.findings)) or "The rig is healthy.")
+    if diagnosis.findings:
+        raise typer.Exit(1)

@@ -1,0 +1,1 @@
+"""Adapting a finished decoder to what a rig really measures."""

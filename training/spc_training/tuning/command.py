@@ -1,0 +1,133 @@
+"""`spc finetune`. Every `spc` command loads this file, so torch is imported only inside."""
+
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import typer
+
+from spc_hw.arrays import Array, Floats, Shape
+from spc_hw.calibration import Calibration, load_calibration
+from spc_hw.cli.common import (
+    CalibrationFile,
+    Changes,
+    DataDir,
+    Emulate,
+    Json,
+    Labels,
+    Overwrite,
+    Preset,
+    check_npz_and_figure,
+    report,
+    rig_changes,
+)
+from spc_hw.data import load_dataset, load_test_set
+from spc_hw.data.stacks import read_labels
+from spc_hw.decoding import load_decoder
+from spc_hw.errors import SpcError, require_extra
+from spc_hw.patterns import load_patterns
+from spc_hw.pictures import find_pictures, fit, read_picture
+from spc_hw.progress import console, track
+from spc_hw.recording import Recording
+from spc_hw.rig import open_rig
+from spc_training.tuning.examples import FEWEST, from_recording, from_rig
+
+
+def finetune(
+    patterns: Annotated[
+        str | None, typer.Option(help="The set to tune. [default: the recording's, or natural64]")
+    ] = None,
+    device: Annotated[str | None, typer.Option(help="Show scenes on this rig, or on sim.")] = None,
+    recording: Annotated[Path | None, typer.Option(help="Or learn from this recording.")] = None,
+    data: Annotated[
+        str | None, typer.Option(help="The scenes to show, or each recorded frame's picture.")
+    ] = None,
+    labels: Labels = None,
+    data_dir: DataDir = None,
+    scenes: Annotated[int, typer.Option(min=FEWEST, help="How many to show on --device.")] = 100,
+    steps: Annotated[int, typer.Option(min=0, help="Of descent on the weights.")] = 600,
+    seed: Annotated[int, typer.Option(min=0, help="For the choice of scenes and batches.")] = 0,
+    calibration: CalibrationFile = None,
+    emulate: Emulate = False,
+    preset: Preset = None,
+    changes: Changes = None,
+    out: Annotated[Path, typer.Option(help="The pattern file to write.")] = Path("tuned.npz"),
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Adapt a decoder to a rig's own readings of known scenes, unless that is no better."""
+    figure = check_npz_and_figure(out, overwrite)
+    require_extra("train", "Fine-tuning", "torch", "onnx", "matplotlib")
+    applied = load_calibration(calibration) if calibration else None
+    if recording and not device:
+        with Recording(recording) as opened:
+            original = load_patterns(patterns or opened.patterns)
+            opened.check_patterns(original)
+            pictures = (
+                _references(data, original.shape, applied or opened.calibration) if data else None
+            )
+            examples = from_recording(
+                opened, pictures, read_labels(labels) if labels else None, applied
+            )
+    elif device and data and not recording:
+        original = load_patterns(patterns or "natural64")
+        if original.decoder_onnx is None:
+            raise SpcError(
+                "These patterns have no decoder to tune. Run spc train --patterns first."
+            )
+        wanted = load_decoder(original).class_names is not None and (labels or True)
+        shown = _some_scenes(data, original.shape, wanted, data_dir, scenes, seed)
+        keys = rig_changes(changes, preset=preset, realtime=False)
+        with open_rig(device, original, emulate=emulate, changes=keys, calibration=applied) as rig:
+            if rig.bench:
+                rig.bench.hold_up(np.ones((1, 1)))
+            else:
+                console.print("A plain white card must fill the view until the scenes are done.")
+            examples = from_rig(rig, *shown)
+    else:
+        raise SpcError("Give either --device with --data, or --recording with --data or --labels.")
+
+    from spc_hw.figures import save
+    from spc_training.tuning import tuner
+    from spc_training.tuning.figure import draw_tuning
+
+    tuned = tuner.finetune(original, examples, steps, seed)
+    tuned.patterns.save(out, overwrite=overwrite)
+    save(draw_tuning(original, tuned, examples), figure)
+    facts = {
+        "patterns": str(out),
+        "picture": str(figure),
+        "frames": len(examples.measurements),
+        "held_out": len(tuned.held_out),
+        f"{tuned.measure}_before": round(tuned.before, 4),
+        f"{tuned.measure}_after": round(tuned.after, 4),
+        "decoder": "new" if tuned.better else "old, as the new one was no better",
+    }
+    report(facts, as_json)
+
+
+def _some_scenes(
+    data: str, shape: Shape, labels: bool | Path, data_dir: Path | None, count: int, seed: int
+) -> tuple[Floats, Array | None]:
+    """From the training split, so that a test split stays fit for scoring."""
+    dataset = load_dataset(data, shape, labels=labels, augment=False, data_dir=data_dir, seed=seed)
+    chosen = np.random.default_rng(seed).permutation(len(dataset.training))[:count]
+    if dataset.training_labels is None:
+        return dataset.training[chosen], None
+    return dataset.training[chosen], np.array(dataset.class_names)[dataset.training_labels[chosen]]
+
+
+def _references(data: str, shape: Shape, calibration: Calibration | None) -> Floats:
+    """Pictures in order. Those of a registered reference camera are cut to the rig's view."""
+    if not Path(data).is_dir():
+        return load_test_set(data, shape).scenes
+    registration = calibration.measured.registration if calibration else None
+    pictures = map(read_picture, track(find_pictures(Path(data))[0], "Reading pictures"))
+    return np.array(
+        [
+            registration.view(picture, shape)
+            if registration and picture.shape == registration.photograph
+            else fit(picture, shape)
+            for picture in pictures
+        ]
+    )
