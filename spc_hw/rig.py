@@ -43,6 +43,9 @@ class Rig:
         self._open: list[Device] = []
         try:
             self._connect()
+            self.frame_s = self.acquisition.frame_s
+            """From the start of one frame to the start of the next."""
+            self._read_back = self.acquisition.describe()
             self.meter = Meter(patterns, self.describe(), calibration)
         except BaseException:
             with stopping(self.close):
@@ -58,22 +61,20 @@ class Rig:
             raise DeviceError(f"dmd: it has another size. Set width = {width}, height = {height}.")
         self.detector = detector.emulate(bench) if bench else detector.open()
         self._open.append(self.detector)
-        self.upload(self.settings.placement.place(cells, self.dmd.mirrors))
+        self.masks = self.settings.placement.place(cells, self.dmd.mirrors)
+        self.upload(self.masks)
 
     def upload(self, masks: Masks) -> None:
-        """Show other masks from now on. Unless they stand for the patterns', read them `raw`."""
+        """Show other masks for `raw` frames. The patterns' own come back for any other frame."""
         self._end_stream()
-        self.masks, detector, bench = masks, self.settings.detector, self.bench
+        detector, bench = self.settings.detector, self.bench
+        self._uploaded: Masks | None = None
         self.acquisition: Triggered | Stepped = (
             Stepped(self.dmd, self.detector, masks, detector, self.settings.dmd.exposure_us, bench)
             if isinstance(self.dmd, Screen)
             else Triggered(self.dmd, self.detector, masks, detector, bench)
         )
-
-    @property
-    def frame_s(self) -> float:
-        """From the start of one frame to the start of the next."""
-        return self.acquisition.frame_s
+        self._uploaded = masks
 
     @property
     def real_time(self) -> bool:
@@ -83,7 +84,7 @@ class Rig:
     def describe(self) -> dict[str, Any]:
         """The settings as asked for and as read back, for the recording."""
         masks = self.masks
-        timing, sampling = self.acquisition.describe()
+        timing, sampling = self._read_back
         return {
             "settings": self.settings.model_dump(
                 mode="json", exclude=None if self.bench else {"simulator"}
@@ -114,6 +115,8 @@ class Rig:
         if count is not None and count < 0:
             raise SpcError(f"Cannot take {count} frames.")
         self._end_stream()
+        if not raw and self._uploaded is not self.masks:
+            self.upload(self.masks)
         self._stream = self._measure(count, raw)
         return self._stream
 

@@ -90,8 +90,12 @@ def _read(device: PathLike) -> dict[str, Any]:
     if path.stat().st_size > MOST_BYTES:
         raise SpcError(f"{path} is over {MOST_BYTES >> 20} MiB, so it is not a rig file.")
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError as error:
         raise SpcError(f"{path} is not UTF-8 text. Save the rig file as UTF-8.") from error
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise SpcError(f"{path} is not valid TOML: {error}") from error
+    match tables:
+        case {"simulator": {"calibration": str(name)}}:
+            tables["simulator"]["calibration"] = str(path.parent / name)
+    return tables

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
-from threadpoolctl import threadpool_limits
 
 from helpers import boxes, hadamard, smooth_scenes
 from spc_hw.data import Dataset
@@ -19,6 +18,10 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_configure():
+    os.environ["OMP_NUM_THREADS"] = "1"  # threads that spin are very slow beside other tests
 
 
 def pytest_addoption(parser):
@@ -36,19 +39,11 @@ def need(present, what):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
 
 
-@pytest.fixture(autouse=True, scope="session")
-def _one_thread():
-    """Threads that spin while they wait are very slow beside other tests."""
-    with threadpool_limits(1):
-        yield
-
-
 @pytest.fixture(autouse=True)
 def _isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("SPC_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")
     for name in ("DISPLAY", "WAYLAND_DISPLAY"):
         monkeypatch.delenv(name, raising=False)
 

@@ -65,10 +65,10 @@ def random_rig(seed, healthy=False):
     return simulator, changes
 
 
-def errors_of(seed):
+def errors_of(seed, device):
     """For each parameter, its error as a share of the tolerance in docs/calibration.md."""
     keys, changes = random_rig(seed)
-    with bench(changes, **keys) as rig:
+    with bench(changes | {"detector.range_v": 10}, device, **keys) as rig:
         calibration, truth = calibrate(rig, seconds=2).calibration, rig.bench.settings
     measured, response = calibration.measured, calibration.measured.response
     setup, lag_us = measured.setup, 1e6 / (2 * math.pi * truth.bandwidth_hz)
@@ -105,9 +105,11 @@ def errors_of(seed):
     }
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_each_parameter_of_a_random_rig_is_within_its_tolerance(seed):
-    assert {name: error for name, error in errors_of(seed).items() if abs(error) > 1} == {}
+@pytest.mark.parametrize(
+    ("seed", "device"), list(enumerate(["sim"] * 20 + [RIGS / "dlpc900-ni.toml"] * 2))
+)
+def test_each_parameter_of_a_random_rig_is_within_its_tolerance(seed, device):
+    assert {name: error for name, error in errors_of(seed, device).items() if abs(error) > 1} == {}
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -93,6 +93,15 @@ def test_a_set_that_takes_several_uploads():
     assert score(patterns, device, POOR, calibrated(patterns, device), scenes) > 38
 
 
+def test_a_rig_shows_its_own_patterns_again_after_the_tests(walsh):
+    with spc_hw.open_rig("sim", walsh, changes={"simulator.realtime": False}) as rig:
+        before = rig.describe()
+        calibrate(rig, seconds=0.5)
+        assert rig.describe() == before
+        frame = next(rig.frames())
+    assert spc_hw.psnr_db(pictures(walsh, [frame]), frame.truth) > 45
+
+
 def test_darkness_stays_black(walsh, calibration):
     assert score(walsh, calibration=calibration, scenes=0 * SCENES) > 45
 

@@ -110,6 +110,16 @@ def test_a_subfolder_for_each_class_with_mixed_pictures(capsys):
         load_dataset("parts/class 10/more", (6, 9), labels=True)
 
 
+def test_folders_named_train_and_test_are_splits_and_not_classes():
+    for split, grey in (("Train", 255), ("val", 100), ("test", 0)):
+        for name in ("cat/1", "cat/2", "dog/1", "dog/2"):
+            Path("pets", split, name).parent.mkdir(parents=True, exist_ok=True)
+            Image.new("L", (8, 8), grey).save(f"pets/{split}/{name}.png")
+    dataset = load_dataset("pets", (8, 8), labels=True, augment=False)
+    assert (dataset.class_names, dataset.training.min()) == (["cat", "dog"], 1)
+    assert load_test_set("pets", (8, 8)).scenes.max() == 0
+
+
 def test_views_for_a_classifier_are_never_mirrored():
     ramps = np.tile(np.linspace(0, 1, 12), (400, 12, 1))
     np.savez("ramps.npz", images=ramps, labels=np.arange(400) % 2)

@@ -11,6 +11,8 @@ import pytest
 from helpers import ROOT, command
 from spc_hw.placement import Placement
 from spc_hw.sim.settings import Faults, SimulatorSettings
+from spc_training.flags import DataFlags
+from spc_training.settings import TrainingSettings
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
@@ -33,6 +35,27 @@ def test_the_readmes_commands_run(fashion_folder):
     for line in re.findall(r"^spc.*", (ROOT / "README.md").read_text("utf-8"), re.MULTILINE):
         command(line + shortened.get(line.split()[1], ""))
     assert Path("film.mp4").stat().st_size > 10_000
+
+
+def test_the_bench_guide_runs_on_emulated_devices():
+    rig = (ROOT / "examples/rigs/dlpc900-ni.toml").read_text("utf-8")
+    Path("rig.toml").write_text(re.sub("white_v.*", "[simulator]\\npreset = 'harsh'", rig))
+    doctor, calibrate, run = re.findall(
+        r"^ +(spc.*)", (ROOT / "docs/bench.md").read_text("utf-8"), re.MULTILINE
+    )
+    assert "flicker:" in command(doctor, "--emulate", fails=True).stdout
+    assert "recommended" in command(calibrate, "--emulate").stdout
+    assert "5 good" in command(run, "--emulate", "--frames", 5).stdout
+
+
+def test_every_flag_of_training_is_documented():
+    text = (ROOT / "docs/training.md").read_text("utf-8")
+    flags = [
+        name.replace("_", "-")
+        for model in (DataFlags, TrainingSettings)
+        for name in model.model_fields
+    ]
+    assert [flag for flag in flags if f"--{flag}" not in text] == []
 
 
 def test_every_key_is_documented():

@@ -112,7 +112,8 @@ def test_files_that_are_cut_short_or_claim_too_much():
         load_test_scenes("huge.npz", (6, 7))
 
 
-def test_a_large_set_is_not_held_in_memory():
+def test_a_large_set_is_not_held_in_memory(monkeypatch):
+    monkeypatch.setattr("spc_hw.data.scenes.MOST_HELD_BYTES", 2**20)
     np.savez_compressed("large.npz", np.zeros((24_000, 64, 64), np.uint8))
     tracemalloc.start()
     dataset = load_dataset("large.npz", (64, 64))

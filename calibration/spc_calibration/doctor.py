@@ -27,7 +27,7 @@ class Diagnosis:
 
 
 def diagnose(rig: Rig, stage: Stage | None = None) -> Diagnosis:
-    """Test a rig that looks at a white card. Its masks are replaced."""
+    """Test a rig that looks at a white card."""
     (stage or stage_for(rig, ask=False)).white_card()
     probe, diagnosis = Probe(rig), Diagnosis()
     try:

@@ -40,7 +40,7 @@ class Take:
 
 
 class Probe:
-    """It replaces the rig's masks. Those that the rig had set the area that is tested."""
+    """It tests the area of the mirrors that the rig's own patterns cover."""
 
     def __init__(self, rig: Rig) -> None:
         self.setup = Setup.of(rig.describe(), rig.patterns.shape)
@@ -81,7 +81,7 @@ class Probe:
         """At least two frames, on one unbroken clock."""
         self._rig.upload(masks)
         try:
-            frames = self._good_frames(max(math.ceil(seconds / self._rig.frame_s), 2))
+            frames = self._good_frames(max(math.ceil(seconds / self._rig.acquisition.frame_s), 2))
         except NoTriggerError as error:
             raise Fault("no-trigger", "No trigger came while the DMD ran.") from error
         steps_s = np.arange(len(masks)) * self.timing.period_us * 1e-6
@@ -115,7 +115,7 @@ class Probe:
         """Both channels from the first mask on, for 4 frames or more, and a frame's triggers."""
         rig = self._rig
         rig.upload(masks)
-        wanted = max(seconds, 4 * rig.frame_s) * self.sampling.rate_hz
+        wanted = max(seconds, 4 * rig.acquisition.frame_s) * self.sampling.rate_hz
         signal_v: list[Array] = []
         trigger_v: list[Array] = []
         taken = 0

@@ -46,7 +46,7 @@ class Evidence:
 def calibrate(
     rig: Rig, stage: Stage | None = None, *, photograph: Floats | None = None, seconds: float = 5
 ) -> Evidence:
-    """Measure a rig on the area that its patterns cover. Its masks are replaced.
+    """Measure a rig on the area that its patterns cover.
 
     `photograph` is a reference camera's picture of the target. `seconds` is how long the lamp is
     watched for drift.

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from spc_hw.arrays import Floats, Shape
-from spc_hw.data.folder import Folder
+from spc_hw.data.folder import Folder, split_folder
 from spc_hw.data.natural import natural_scenes
 from spc_hw.data.published import PUBLISHED
 from spc_hw.data.scenes import VALIDATION_SCENES, Dataset, LabelledScenes, gather
@@ -106,4 +106,4 @@ def _open(
         raise SpcError(f"--labels is for stacks. The classes of {source} come with it.")
     if source in PUBLISHED:
         return PUBLISHED[str(source)].read(part, bool(labels), data_dir)
-    return Folder(path, bool(labels))
+    return Folder(split_folder(path, part), bool(labels))

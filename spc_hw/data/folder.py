@@ -6,11 +6,16 @@ from pathlib import Path
 import numpy as np
 
 from spc_hw.arrays import Array, Floats
+from spc_hw.data.stacks import Split
 from spc_hw.errors import SpcError
 from spc_hw.pictures import find_pictures, read_picture
 from spc_hw.progress import console, track
 
 _MOST_NAMED = 20
+_SPLIT_FOLDERS = {
+    "train": ("train", "training"),
+    "test": ("test", "testing", "val", "valid", "validation"),
+}
 
 
 class Folder:
@@ -40,6 +45,16 @@ class Folder:
                 yield number, read_picture(self.paths[number])
             except SpcError as error:
                 console.print(f"Left out: {error}")
+
+
+def split_folder(folder: Path, split: Split) -> Path:
+    """The subfolder of one split, if the subfolders are named like `train`, `val` and `test`."""
+    parts = {path.name.lower(): path for path in folder.glob("[!.]*") if path.is_dir()}
+    named = {s: [parts[n] for n in names if n in parts] for s, names in _SPLIT_FOLDERS.items()}
+    if not all(named.values()) or sum(map(len, named.values())) < len(parts):
+        return folder
+    console.print(f"Using the pictures in {named[split][0]}.")
+    return named[split][0]
 
 
 def _leave_out(paths: list[Path], folder: Path, reason: str) -> None:

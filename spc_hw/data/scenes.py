@@ -15,6 +15,7 @@ from spc_hw.errors import SpcError
 
 VALIDATION_SCENES = 1000
 MOST_CLASSES = 4096
+MOST_HELD_BYTES = 2**30
 
 
 @dataclass(frozen=True)
@@ -64,18 +65,25 @@ def cache_folder() -> Path:
     return Path(os.environ.get("SPC_CACHE") or user_cache_path("spc-hw"))
 
 
-def on_disk(chunks: Iterable[bytes]) -> Array:
-    """The bytes of `chunks` as a memory map, whose file is gone once it is no longer used."""
-    cache_folder().mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryFile(dir=cache_folder()) as file:  # /tmp is often held in memory
-        file.writelines(chunks)
-        file.flush()
-        return np.memmap(file, np.uint8, "r") if file.tell() else np.empty(0, np.uint8)
+def store(chunks: Iterable[bytes]) -> Array:
+    """The bytes of `chunks`. Many are a memory map, whose file is gone once it is not used."""
+    held, rest = bytearray(), iter(chunks)
+    for chunk in rest:
+        held += chunk
+        if len(held) > MOST_HELD_BYTES:
+            cache_folder().mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryFile(dir=cache_folder()) as file:  # /tmp is often in memory
+                file.write(held)
+                held.clear()
+                file.writelines(rest)
+                file.flush()
+                return np.memmap(file, np.uint8, "r+")
+    return np.frombuffer(held, np.uint8)
 
 
 def gather(stacks: Iterable[Floats], shape: Shape) -> Floats:
     """Stacks of scenes as one, which may be larger than memory."""
-    content = on_disk(stack.astype(np.float32, copy=False).tobytes() for stack in stacks)
+    content = store(stack.astype(np.float32, copy=False).tobytes() for stack in stacks)
     return content.view(np.float32).reshape(-1, *shape)
 
 

@@ -1,4 +1,4 @@
-"""Many pictures in one file: `.npy`, `.npz` or IDX. None is read into memory whole."""
+"""Many pictures in one file: `.npy`, `.npz` or IDX. It may be larger than memory."""
 
 import gzip
 import io
@@ -15,7 +15,7 @@ from typing import IO, Literal
 import numpy as np
 
 from spc_hw.arrays import Array, Floats, Shape
-from spc_hw.data.scenes import gather, on_disk
+from spc_hw.data.scenes import gather, store
 from spc_hw.errors import SpcError
 from spc_hw.pictures import fit, to_unit_range
 from spc_hw.progress import track
@@ -191,7 +191,7 @@ def _values(file: IO[bytes] | io.BufferedIOBase, dtype: np.dtype, shape: list[in
     if size > MOST_BYTES:
         raise ValueError(f"it claims {size} bytes, and the limit is 1 TiB")
     pieces = (file.read(min(_CHUNK, size - start)) for start in range(0, size, _CHUNK))
-    content = on_disk(iter(lambda: next(pieces, b""), b""))
+    content = store(iter(lambda: next(pieces, b""), b""))
     if len(content) < size:
         raise ValueError(f"it ends after {len(content)} of {size} bytes")
     return content.view(dtype)

@@ -59,6 +59,11 @@ def finetune(
     figure = check_npz_and_figure(out, overwrite)
     require_extra("train", "Fine-tuning", "torch", "onnx", "matplotlib")
     applied = load_calibration(calibration) if calibration else None
+
+    from spc_hw.figures import save
+    from spc_training.tuning import tuner
+    from spc_training.tuning.figure import draw_tuning
+
     if recording and not device:
         with Recording(recording) as opened:
             original = load_patterns(patterns or opened.patterns)
@@ -71,10 +76,7 @@ def finetune(
             )
     elif device and data and not recording:
         original = load_patterns(patterns or "natural64")
-        if original.decoder_onnx is None:
-            raise SpcError(
-                "These patterns have no decoder to tune. Run spc train --patterns first."
-            )
+        tuner.tunable_decoder(original)  # before the slow part
         wanted = load_decoder(original).class_names is not None and (labels or True)
         shown = _some_scenes(data, original.shape, wanted, data_dir, scenes, seed)
         keys = rig_changes(changes, preset=preset, realtime=False)
@@ -86,10 +88,6 @@ def finetune(
             examples = from_rig(rig, *shown)
     else:
         raise SpcError("Give either --device with --data, or --recording with --data or --labels.")
-
-    from spc_hw.figures import save
-    from spc_training.tuning import tuner
-    from spc_training.tuning.figure import draw_tuning
 
     tuned = tuner.finetune(original, examples, steps, seed)
     tuned.patterns.save(out, overwrite=overwrite)

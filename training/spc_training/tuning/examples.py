@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -35,16 +36,17 @@ def from_rig(rig: Rig, scenes: Floats, classes: Array | None = None) -> Examples
     """Show each scene × each mask on the DMD, while the camera looks at a white card.
 
     A cell's grey level is the share of it that is on, so the scenes are rounded to those levels.
+    Ctrl-C skips the scenes that are left.
     """
     masks, placement = rig.masks, rig.settings.placement
     side = _dither_side(masks.cell_mirrors)
     shown = (np.rint(scenes * side**2) / side**2).astype(np.float32)
     frames = []
-    for scene in track(list(shown), "Showing scenes"):
-        rig.upload(_times_scene(masks, scene, placement, side))
-        tries = list(rig.frames(2))
-        frames.append(next((frame for frame in tries if frame.good), tries[0]))
-    rig.upload(masks)
+    with suppress(KeyboardInterrupt):
+        for scene in track(list(shown), "Showing scenes"):
+            rig.upload(_times_scene(masks, scene, placement, side))
+            tries = [rig.meter.measure(frame) for frame in rig.frames(2, raw=True)]
+            frames.append(next((frame for frame in tries if frame.good), tries[0]))
     groups = np.arange(len(frames))
     return _good(
         frames, rig.patterns, shown, classes, groups, rig.meter.fixed_scale, rig.calibration
@@ -108,10 +110,14 @@ def _good(
     if len(set(groups[good])) < FEWEST:
         raise SpcError(f"Fine-tuning needs good frames of at least {FEWEST} different scenes.")
     measurements = np.array([frame.measurements for frame in frames if frame.good], np.float32)
-    scenes = None if scenes is None else scenes[good]
+    scenes = None if scenes is None else scenes[: len(good)][good]
     if scenes is not None and not fixed_scale:  # automatic exposure leaves each frame's scale open
         ideal = patterns.measure(scenes)
         measurements *= np.sqrt((ideal**2).sum(1) / (measurements**2).sum(1))[:, None]
     return Examples(
-        measurements, scenes, None if classes is None else classes[good], groups[good], calibration
+        measurements,
+        scenes,
+        None if classes is None else classes[: len(good)][good],
+        groups[good],
+        calibration,
     )

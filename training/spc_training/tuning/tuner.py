@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,15 +45,25 @@ class Tuned:
     """The numbers of those frames among the examples."""
 
 
-def finetune(patterns: PatternSet, examples: Examples, steps: int = 600, seed: int = 0) -> Tuned:
-    """Three fifths of the scenes teach, a fifth choose among the results, and a fifth judge."""
+def tunable_decoder(patterns: PatternSet) -> bytes:
+    """The set's model, once its torch copy is seen to compute what onnxruntime does."""
     if patterns.decoder_onnx is None:
         raise SpcError("These patterns have no decoder to tune. Run spc train --patterns first.")
+    measurements = patterns.measure(np.random.default_rng(0).random((2, *patterns.shape)))
+    expected, graph = load_decoder(patterns)(measurements), Graph(patterns.decoder_onnx)
+    with suppress(RuntimeError, TypeError, KeyError, ValueError), torch.no_grad():
+        if np.allclose(graph(torch.from_numpy(measurements)), expected, atol=0.01):
+            return patterns.decoder_onnx
+    raise SpcError("This decoder cannot be tuned: its layers are not like those of spc train.")
+
+
+def finetune(patterns: PatternSet, examples: Examples, steps: int = 600, seed: int = 0) -> Tuned:
+    """Three fifths of the scenes teach, a fifth choose among the results, and a fifth judge."""
+    original = tunable_decoder(patterns)
     tuner = _Tuner(patterns, examples, np.random.default_rng(seed))
-    tuner.check(patterns.decoder_onnx)
-    repaired = max(tuner.repairs(patterns.decoder_onnx), key=tuner.merit)
+    repaired = max(tuner.repairs(original), key=tuner.merit)
     model = tuner.descend(repaired, steps)
-    old, new = tuner.score(patterns.decoder_onnx), tuner.score(model)
+    old, new = tuner.score(original), tuner.score(model)
     measure, before, after = old.name, old.value, new.value
     better = after > before + (_LEAST_GAIN_DB if tuner.labels is None else 0)
     if better:
@@ -84,13 +95,6 @@ class _Tuner:
     def _decode(self, model: bytes, frames: Array) -> Floats:
         decoder = load_decoder(PatternSet(self._patterns.patterns, model, self._patterns.meta))
         return decoder(self._measurements[frames])
-
-    def check(self, model: bytes) -> None:
-        """Make sure that the torch copy of the model computes what onnxruntime does."""
-        frames = self._teaching[:4]
-        copied = Graph(model)(torch.from_numpy(self._measurements[frames])).detach().numpy()
-        if not np.allclose(copied, self._decode(model, frames), atol=0.01):
-            raise SpcError("This decoder cannot be tuned: it was not made by spc train.")
 
     def merit(self, model: bytes) -> float:
         """What chooses among models: as in training, the PSNR or the right class's probability."""
