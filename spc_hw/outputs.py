@@ -34,6 +34,11 @@ class Output:
     """How many frames will come, if that is known."""
     class_names: Sequence[str] | None = None
 
+    @property
+    def eight_bit(self) -> bool:
+        """Whether the format holds only 256 greys, from 0 to 1."""
+        return self.path.suffix.lower() in (".png", *CODECS)
+
     def check(self, overwrite: bool) -> None:
         """Refuse an unknown ending, or a name that is taken."""
         endings = _CLASS_ENDINGS if self.class_names else _FORMATS
