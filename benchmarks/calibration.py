@@ -72,16 +72,16 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("photographs", help="a folder with BSDS500's train and test folders")
     parser.add_argument("--rig", help="a file in examples/rigs to emulate, in place of sim")
-    parser.add_argument("--epochs", type=float, default=1.5, help="of training for the rig, or 0")
+    parser.add_argument("--no-training", action="store_true", help="skip training for the rig")
     flags = parser.parse_args()
     device, folder = RIGS / flags.rig if flags.rig else "sim", Path(flags.photographs)
-    for name, teach, test in (
-        ("natural64", folder / "train", folder / "test"),
-        ("fashion32", "fashion-mnist", "fashion-mnist"),
+    for name, teach, test, epochs in (
+        ("natural64", folder / "train", folder / "test", 0.8),
+        ("fashion32", "fashion-mnist", "fashion-mnist", 3),
     ):
         decoder = spc_hw.load_decoder(name)
         scenes = load_test_scenes(test, decoder.patterns.shape)[:1000]
         dataset = load_dataset(teach, decoder.patterns.shape)
         print(f"{name} on {len(scenes)} scenes", flush=True)
-        harsh_rig(device, decoder, scenes, dataset, flags.epochs)
+        harsh_rig(device, decoder, scenes, dataset, 0 if flags.no_training else epochs)
         defective_rig(device, decoder, scenes, dataset)
