@@ -32,5 +32,5 @@ def test_a_recording_of_format_1():
 def test_a_calibration_of_format_1_and_a_recording_of_format_2():
     calibration = spc_hw.load_calibration(SAMPLES / "format1-calibration.npz")
     with spc_hw.Recording(shutil.copy(SAMPLES / "format2.spc", ".")) as recording:
-        assert recording.calibration.identity == calibration.identity == "IDENT"
+        assert recording.calibration.identity == calibration.identity == "fe24e7459eb4cbf7"
         check(recording.patterns, list(recording.frames()))
