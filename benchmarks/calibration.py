@@ -18,10 +18,6 @@ from spc_training.tuning.tuner import finetune
 FAST = {"simulator.realtime": False}
 HARSH = FAST | {"simulator.preset": "harsh"}
 FLAWLESS = {"unevenness": 0, "flicker": 0, "drift": 0, "nonlinearity": 0, "bandwidth_hz": 200_000}
-DEFECTS = {
-    "blur of 0.7 pixels": {"simulator.blur_px": 0.7},
-    "shift of (0.4, 0.3) pixels": {"simulator.shift_px": (0.4, 0.3)},
-}
 TUNING_FRAMES = 300
 
 
@@ -51,8 +47,9 @@ def defective_rig(device, decoder, scenes, dataset):
         np.random.default_rng(0).permutation(len(dataset.training))[:TUNING_FRAMES]
     ]
     print(f"  typical: {through(device, decoder, scenes, FAST)}")
-    for title, defect in DEFECTS.items():
-        changes = FAST | defect
+    defects = {"blur_px": 0.7 * decoder.patterns.shape[0] / 32, "shift_px": (0.4, 0.3)}
+    for key, value in defects.items():
+        changes = FAST | {f"simulator.{key}": value}
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "known.spc")
             with spc_hw.open_rig(
@@ -65,7 +62,7 @@ def defective_rig(device, decoder, scenes, dataset):
             through(device, d, scenes, changes)
             for d in (decoder, spc_hw.load_decoder(tuned.patterns))
         )
-        print(f"  {title}: {before}; fine-tuned: {after}")
+        print(f"  {key} = {value}: {before}; fine-tuned: {after}")
 
 
 if __name__ == "__main__":

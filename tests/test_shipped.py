@@ -6,7 +6,7 @@ import pytest
 
 import spc_hw
 from helpers import pictures, simulate
-from spc_hw.data import load_test_scenes
+from spc_hw.data import load_test_scenes, load_test_set
 from spc_hw.patterns import SHIPPED
 
 NAMES = ["fashion32", "natural64"]
@@ -21,7 +21,16 @@ def check_quality(name, scenes, noise, least_db):
 
 
 def test_fashion32(fashion_folder):
-    check_quality("fashion32", load_test_scenes("fashion-mnist", (32, 32)), 0, 31)
+    check_quality("fashion32", load_test_scenes("fashion-mnist", (32, 32)), 0, 32)
+
+
+def test_fashion32_classes(fashion_folder):
+    decoder = spc_hw.load_decoder("fashion32-classes")
+    test = load_test_set("fashion-mnist", (32, 32), labels=True)
+    assert spc_hw.evaluate(decoder, test.scenes, test.classes).scores["accuracy"] >= 0.93
+    logits = pictures(decoder.patterns, simulate(decoder.patterns, test.scenes[:300], 300))
+    assert (np.array(decoder.class_names)[logits.argmax(1)] == test.classes[:300]).mean() > 0.9
+    assert (SHIPPED / "fashion32-classes.npz").stat().st_size < 10e6
 
 
 def test_natural64(outside):

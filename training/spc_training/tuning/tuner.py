@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor
 from torch.nn import functional
 
@@ -21,10 +20,9 @@ from spc_training.interruption import deferred_interrupt
 from spc_training.recipes.default import log_error
 from spc_training.tuning.examples import Examples
 from spc_training.tuning.graph import Graph, with_filter, with_mixing
+from spc_training.tuning.lens import enough_to_fit, more_examples, restoring_filter
 from spc_training.validation import Score, score_classes, score_pictures
 
-_FILTER_REACH = 3
-_MOST_FILTER_PIXELS = 2**19
 _RIDGES = (1e-1, 1e-3, 1e-5, 1e-7)
 _BATCH = 16
 _RATE = 3e-3
@@ -91,6 +89,15 @@ class _Tuner:
         fifth = (first.argsort().argsort() * 20 // len(first) % 5)[group]
         self._teaching = np.flatnonzero(fifth % 2 == 0)
         self._choosing, self.judging = np.flatnonzero(fifth == 1), np.flatnonzero(fifth == 3)
+        if self._scenes is not None and self.labels is None:
+            self._multiply(self._scenes)
+
+    def _multiply(self, scenes: Floats) -> None:
+        known = self._measurements[self._teaching], scenes[self._teaching]
+        if more := more_examples(self._patterns, *known, self._rng):
+            self._teaching = np.append(self._teaching, len(scenes) + np.arange(len(more[1])))
+            self._measurements = np.concatenate([self._measurements, more[0]])
+            self._scenes = np.concatenate([scenes, more[1]])
 
     def _decode(self, model: bytes, frames: Array) -> Floats:
         decoder = load_decoder(PatternSet(self._patterns.patterns, model, self._patterns.meta))
@@ -133,17 +140,8 @@ class _Tuner:
             )
 
     def _best_filter(self, model: bytes, scenes: Floats) -> Array:
-        frames = self._rng.permutation(self._teaching)[: _MOST_FILTER_PIXELS // scenes[0].size]
-        pictures, side = self._decode(model, frames), 2 * _FILTER_REACH + 1
-        padded = np.pad(pictures, [(0, 0), (_FILTER_REACH,) * 2, (_FILTER_REACH,) * 2], "edge")
-        around = (
-            sliding_window_view(padded, (side, side), (1, 2)).reshape(-1, side**2).astype(float)
-        )
-        gram = around.T @ around
-        misses = (scenes[frames] - pictures).ravel()
-        kernel = np.linalg.solve(gram + 1e-7 * gram.trace() * np.eye(side**2), around.T @ misses)
-        kernel[side**2 // 2] += 1
-        return kernel.reshape(side, side)
+        frames = enough_to_fit(self._teaching, scenes[0].size, self._rng)
+        return restoring_filter(self._decode(model, frames), scenes[frames])
 
     def descend(self, model: bytes, steps: int) -> bytes:
         """The best of the model and its descendants. Ctrl-C ends the search early."""
