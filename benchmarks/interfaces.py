@@ -19,7 +19,7 @@ def best_s(work, repeat, number=1):
 
 
 def time_decoders():
-    for name in ("fashion32", "natural64"):
+    for name in ("fashion32", "fashion32-classes", "natural64"):
         decoder = spc_hw.load_decoder(name, threads=1)
         scenes = np.random.default_rng(0).random((256, *decoder.patterns.shape))
         batch = decoder.patterns.measure(scenes)
@@ -37,6 +37,9 @@ def time_commands(folder):
         f"{run} --frames 5000 --record a.spc",
         *(f"decode a.spc --overwrite --out a.{ending}" for ending in ("npy", "h5", "tif", "mp4")),
         "info a.spc",
+        "doctor",
+        "calibrate --overwrite",
+        "decode a.spc --overwrite --out a.npy --calibration calibration.npz",
         f"{run} --frames 20 --patterns random256.npz --out b.npy",
     ]
     commands = {
