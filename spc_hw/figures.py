@@ -54,7 +54,9 @@ def describe_results(decoder: Decoder, results: Array, scenes: Array) -> list[st
 
 def draw_rows(figure: Figure | SubFigure, rows: dict[str, Array], captions: Sequence[str]) -> None:
     """Named rows of pictures in [0, 1], with `captions` under the last."""
-    grid = figure.subplots(len(rows), COLUMNS, subplot_kw={"xticks": [], "yticks": []})
+    grid = figure.subplots(
+        len(rows), COLUMNS, squeeze=False, subplot_kw={"xticks": [], "yticks": []}
+    )
     for (name, images), axes in zip(rows.items(), grid, strict=True):
         axes[0].set_ylabel(name)
         for axis, image in zip(axes, images, strict=False):

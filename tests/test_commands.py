@@ -64,9 +64,9 @@ def test_running_imports_neither_torch_nor_opencv():
         ("spc-run --set oops", "KEY=VALUE"),
         ("spc-run --frames 2 --set detector.range_v=1", "Lower the gain"),
         ("spc decode nope.spc --out a.npy", "no recording"),
-        ("spc train --data nope", "neither a folder"),
+        ("spc train --data nope", "not a folder, a file"),
         ("spc train --data mnist --size 8 --count 65", "at most 64"),
-        ("spc train --data mnist --prior cauchy", "'gaussian' or 'none'"),
+        ("spc train --data mnist --prior cauchy", "'laplacian' or 'none'"),
     ],
 )
 def test_a_mistake_gives_a_message(line, message):

@@ -177,6 +177,6 @@ def test_what_is_not_a_whole_recording_is_refused(run):
         with pytest.raises(SpcError, match=r"b\.spc"), Recording("b.spc") as recording:
             list(recording.frames())
     with closing(sqlite3.connect("a.spc")) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.execute("PRAGMA user_version = 3")
     with pytest.raises(SpcError, match="Upgrade"):
         Recording("a.spc")
