@@ -9,7 +9,6 @@ from pydantic import ValidationError
 
 from spc_hw.cli.common import OUT_HELP, CalibrationFile, Json, Overwrite, parse_size, report_frames
 from spc_hw.errors import SpcError, explain
-from spc_hw.foreign.decoding import decode_readings
 from spc_hw.foreign.layout import Layout
 from spc_hw.frames import Status
 from spc_hw.progress import console
@@ -75,6 +74,8 @@ def decode(
             stated = Layout(**given | ({"size": parse_size(size) or size} if size else {}))
         except ValidationError as error:
             raise SpcError(explain(error)) from error
+        from spc_hw.foreign.decoding import decode_readings  # spc-run loads this file too
+
         results = decode_readings(file, patterns, stated, out=out, overwrite=overwrite)
         counts = Counter({Status.GOOD: len(results)})
     report_frames(counts, as_json)

@@ -12,7 +12,7 @@ class Camera(nn.Module):
     def __init__(self, sensing: Sensing, network: Network, rig: RigModel) -> None:
         super().__init__()
         self.sensing, self.network, self.rig = sensing, network, rig
-        self.count, self.pixels = sensing.latent.shape
+        self.pixels = sensing.latent.shape[1]
         self._bound: dict[bool, list[Tensor]] = {}
 
     def forward(
