@@ -8,7 +8,8 @@ import numpy as np
 
 import spc_hw
 from spc_bridge.dlpc900.images import encode_images
-from spc_hw.placement import Placement, make_masks
+from spc_hw.placement import Placement
+from spc_hw.showing import make_masks
 
 
 def measure(name, encode):

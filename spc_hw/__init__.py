@@ -1,6 +1,7 @@
 """A single-pixel camera controller. docs/python.md shows how these fit together."""
 
 from spc_hw.calibration import Calibration, load_calibration
+from spc_hw.classical import make_patterns
 from spc_hw.decoding import Decoder, load_decoder
 from spc_hw.errors import DeviceError, SpcError
 from spc_hw.frames import Frame, Status
@@ -27,6 +28,7 @@ __all__ = [
     "load_calibration",
     "load_decoder",
     "load_patterns",
+    "make_patterns",
     "mean_psnr_db",
     "open_rig",
     "probabilities",

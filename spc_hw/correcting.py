@@ -1,15 +1,18 @@
 """Applying a calibration: from a poor rig's readings to the measurements of a good one."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from spc_hw.arrays import Array, Doubles, Floats
 from spc_hw.calibration import Response
-from spc_hw.linear import linear_gain
-from spc_hw.patterns import PatternSet
+from spc_hw.linear import gain_of, quick_estimate
+from spc_hw.operators import Matrix, Operator
 
 _TREND = 0.01
 """About how much the light may change from the middle of a frame to its end."""
 _ECHO = 256
+_DIMMEST = 0.02
 
 
 def harmonics(times_s: Doubles, frequency_hz: float, count: int) -> Doubles:
@@ -69,12 +72,21 @@ class Corrector:
         return steadied
 
 
-def evening_matrix(patterns: PatternSet, light: Floats) -> Floats:
-    """(M, M): measurements under uneven `light` (H, W), times this, are those of even light.
+def evening(operator: Operator, light: Floats) -> Callable[[Floats], Floats]:
+    """Turns measurements under uneven `light` (H, W) into those of even light.
 
     What the light has added or taken is worked out from a linear estimate of the scene. Every
     decoder can then stay as it is.
     """
-    lit = PatternSet(patterns.patterns * light)
-    change = linear_gain(lit) @ (patterns.matrix - lit.matrix).T
-    return np.asarray(np.eye(patterns.count) + change, np.float32)
+    if isinstance(operator, Matrix):
+        matrix = evening_matrix(operator.patterns, light)
+        return lambda measurements: measurements @ matrix
+    estimate, excess = quick_estimate(operator), 1 / light.clip(_DIMMEST) - 1
+    return lambda measurements: measurements + operator.forward(estimate(measurements) * excess)
+
+
+def evening_matrix(patterns: Array, light: Floats) -> Floats:
+    """`evening` for patterns (M, H, W), as a matrix (M, M) that goes after the measurements."""
+    lit = Matrix(patterns * light)
+    change = gain_of(lit) @ (patterns.reshape(len(patterns), -1) - lit.flat).T
+    return np.asarray(np.eye(len(patterns)) + change, np.float32)

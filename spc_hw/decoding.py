@@ -3,17 +3,20 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from copy import copy
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import onnxruntime
 from numpy.typing import ArrayLike
 
-from spc_hw.arrays import Floats
+from spc_hw.arrays import Floats, Shape
 from spc_hw.errors import SpcError
 from spc_hw.files import PathLike
 from spc_hw.frames import Frame
-from spc_hw.linear import linear_gain
+from spc_hw.linear import usual_spread
+from spc_hw.methods import METHODS
 from spc_hw.patterns import PatternSet, load_patterns
 
 HASH_KEY = "pattern_hash"
@@ -23,6 +26,9 @@ _PIXELS_PER_BATCH = 2**15  # small enough that a network's features stay in the 
 
 class Decoder(ABC):
     """Turns measurements of one pattern set into results. Subclasses provide `_decode`."""
+
+    own_scale = False
+    """Whether it takes measurements on any scale, and not only those of scenes in [0, 1]."""
 
     def __init__(self, patterns: PatternSet) -> None:
         self.patterns = patterns
@@ -42,27 +48,48 @@ class Decoder(ABC):
             raise SpcError("The measurements hold NaN or infinity.")
         batch = values.reshape(-1, count)
         results = np.empty((len(batch), *self.output_shape), np.float32)
-        step = max(_PIXELS_PER_BATCH // self.patterns.patterns[0].size, 1)
+        step = max(_PIXELS_PER_BATCH // self.patterns.pixels, 1)
         for start in range(0, len(batch), step):
             results[start : start + step] = self._decode(batch[start : start + step])
         if not np.isfinite(results).all():
             raise SpcError("The decoder gave NaN or infinity, so it is faulty. Train it again.")
         return results.reshape(*values.shape[:-1], *self.output_shape)
 
+    def covering(self, shape: Shape) -> Self:
+        """The decoder of block patterns, for pictures of another size."""
+        if shape == self.patterns.shape:
+            return self
+        other = copy(self)
+        other.patterns, other.output_shape = self.patterns.covering(shape), shape
+        return other
+
     @abstractmethod
     def _decode(self, batch: Floats) -> Floats:
         """Finite (frames, M) to (frames, *output_shape)."""
 
 
-class LinearDecoder(Decoder):
-    """For patterns that come with no decoder. See `linear_gain`."""
+class ClassicalDecoder(Decoder):
+    """One of `METHODS`, for measurements whose noise is this share of the all-white signal."""
 
-    def __init__(self, patterns: PatternSet) -> None:
+    own_scale = True
+
+    def __init__(
+        self, patterns: PatternSet, method: str = "linear", noise: float | None = None
+    ) -> None:
         super().__init__(patterns)
-        self._gain = linear_gain(patterns)
+        if method not in METHODS:
+            raise SpcError(f"There is no decoder {method!r}. Choose {', '.join(METHODS)}.")
+        spread = usual_spread(patterns.operator) if noise is None else noise * patterns.white
+        self._method, self._spread = METHODS[method], spread
+        self._estimate = self._method(patterns.operator, spread)
+
+    def covering(self, shape: Shape) -> Self:
+        if (other := super().covering(shape)) is not self:
+            other._estimate = self._method(other.patterns.operator, self._spread)
+        return other
 
     def _decode(self, batch: Floats) -> Floats:
-        return (batch @ self._gain).reshape(-1, *self.output_shape)
+        return self._estimate(batch)
 
 
 class OnnxDecoder(Decoder):
@@ -98,27 +125,51 @@ class OnnxDecoder(Decoder):
                 self.class_names = patterns.meta.class_names or [str(n) for n in range(classes)]
                 if len(self.class_names) != classes:
                     raise SpcError(f"'class_names' in 'meta' must name all {classes} classes.")
-        fitting = outputs.get(self._output) == [*self.output_shape]
-        if inputs != {"measurements": [patterns.count]} or not fitting:
+        if (
+            list(inputs) != ["measurements"]
+            or not _fits(inputs["measurements"], self.patterns.input_shape)
+            or not _fits(outputs.get(self._output, []), self.output_shape)
+        ):
+            wanted = ", ".join(map(str, self.patterns.input_shape))
             raise SpcError(
-                f"The decoder must map 'measurements' (batch, {patterns.count}) to 'image' "
+                f"The decoder must map 'measurements' (batch, {wanted}) to 'image' "
                 f"(batch, {patterns.shape[0]}, {patterns.shape[1]}) or to 'logits' "
                 f"(batch, classes), not {inputs} to {outputs}."
             )
 
     def _decode(self, batch: Floats) -> Floats:
+        inputs = {"measurements": batch.reshape(-1, *self.patterns.input_shape)}
         try:
-            results: Floats = self._session.run([self._output], {"measurements": batch})[0]
+            results: Floats = self._session.run([self._output], inputs)[0]
         except Exception as error:
             raise SpcError(f"The decoder failed on {len(batch)} frames: {error}") from error
+        if results.shape != (len(batch), *self.output_shape):
+            raise SpcError(f"The decoder gave the shape {results.shape} for {len(batch)} frames.")
         return results
 
 
-def load_decoder(patterns: PathLike | PatternSet, *, threads: int | None = None) -> Decoder:
-    """The decoder in a pattern file, or a linear one if it has none."""
+def _fits(declared: Sequence[int | str | None], shape: tuple[int, ...]) -> bool:
+    """Whether a tensor's axes, some of which may be free, admit `shape`."""
+    return len(declared) == len(shape) and all(
+        size == wanted or not isinstance(size, int)
+        for size, wanted in zip(declared, shape, strict=True)
+    )
+
+
+def load_decoder(
+    patterns: PathLike | PatternSet,
+    method: str | None = None,
+    *,
+    noise: float | None = None,
+    threads: int | None = None,
+) -> Decoder:
+    """The decoder in a pattern file, or a linear one if it has none.
+
+    `method` names one that needs no training instead, and `noise` is what such a one allows for.
+    """
     patterns = load_patterns(patterns)
-    if patterns.decoder_onnx is None:
-        return LinearDecoder(patterns)
+    if method or patterns.decoder_onnx is None:
+        return ClassicalDecoder(patterns, (method or "linear").strip().lower(), noise)
     return OnnxDecoder(patterns, threads)
 
 

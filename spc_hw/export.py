@@ -1,7 +1,8 @@
 """Patterns and masks as files for other software."""
 
 import csv
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import chain, count
 from pathlib import Path
 from typing import Literal
 
@@ -12,8 +13,9 @@ from spc_hw.arrays import Shape
 from spc_hw.errors import SpcError
 from spc_hw.files import PathLike, check_writable, whole_file
 from spc_hw.patterns import PatternSet
-from spc_hw.placement import MaskMode, Masks, Placement, make_masks
+from spc_hw.placement import MaskMode, Masks, Placement
 from spc_hw.progress import track
+from spc_hw.showing import Showing
 
 PictureFormat = Literal["bmp", "png"]
 
@@ -53,7 +55,8 @@ def export_masks(
     A `.bin` path gets packed bits in rows of `row_bytes`. Any other is a folder of 1-bit pictures.
     """
     path = Path(path)
-    masks = (placement or Placement()).place(make_masks(patterns, mode), mirrors)
+    showing = Showing(patterns, mode)
+    masks = showing.place(placement or Placement(), mirrors)
     if path.suffix.lower() == ".bin":
         index = path.with_suffix(".csv")
         check_writable(path, overwrite)
@@ -69,19 +72,14 @@ def export_masks(
             file.unlink()
         places = _write_pictures(masks, path, picture_format)
 
-    rows = list(zip(range(len(masks)), _roles(patterns.count, mode), places, strict=True))
+    header = ["mask", "pattern", "role", "offset" if index.parent != path else "file", "weight"]
+    rows: Iterator[Sequence[object]] = (
+        [number, pattern, role, place, weight]
+        for number, (pattern, role, weight), place in zip(count(), showing.roles(), places)
+    )
+    columns = None if showing.in_planes else -1
     with whole_file(index) as partial, partial.open("w", newline="") as table:
-        header = ["mask", "pattern", "role", "offset" if index.parent != path else "file"]
-        csv.writer(table).writerows([header, *([n, *role, place] for n, role, place in rows)])
-
-
-def _roles(count: int, mode: MaskMode) -> Iterator[tuple[int | None, str]]:
-    for pattern in range(count):
-        yield pattern, "positive"
-        if mode == "pairs":
-            yield pattern, "negative"
-    if mode == "single":
-        yield None, "reference"
+        csv.writer(table).writerows(row[:columns] for row in chain([header], rows))
 
 
 def _write_packed(masks: Masks, path: Path, row_bytes: int | None) -> list[int] | list[str]:

@@ -13,14 +13,15 @@ from typing import Any
 
 import numpy as np
 
-from spc_hw.arrays import Doubles
 from spc_hw.calibration import Calibration, Setup
-from spc_hw.correcting import Corrector, evening_matrix
+from spc_hw.correcting import Corrector, evening
 from spc_hw.errors import SpcError
 from spc_hw.frames import Frame, Status
-from spc_hw.linear import linear_gain
+from spc_hw.linear import gain_of, gram_of, quick_estimate
+from spc_hw.operators import Matrix
 from spc_hw.patterns import PatternSet
 from spc_hw.placement import Placement, run_length
+from spc_hw.showing import Combined, Showing
 
 _NOISE_MARGIN = 8
 """Light of less than this many times a sample's noise may be none."""
@@ -30,7 +31,6 @@ _BRIGHTEST = 1.25
 """The most light that agrees with `white_v`, as a share of white."""
 _DARK, _DARK_LEVEL = 0.03, 0.1
 """Below the first share of white, the error is taken as a share of the second."""
-_COLUMNS_AT_ONCE = 8192
 
 
 def check_tuning(patterns: PatternSet, calibration: Calibration | None) -> None:
@@ -54,11 +54,10 @@ class Meter:
         """`rig` is from `Rig.describe`. `max_error` replaces that of its settings."""
         settings = rig["settings"]
         white_v = settings["detector"]["white_v"]
-        self._signed = patterns.kind == "±1"
-        self._pixels = patterns.patterns[0].size
-        self._paired = settings["dmd"]["masks"] == "pairs"
-        self.masks = 2 * patterns.count if self._paired else patterns.count + 1
-        """How many readings a frame has."""
+        self._pixels = patterns.pixels
+        self._showing = showing = Showing(patterns, settings["dmd"]["masks"])
+        self.paired, self.masks = showing.paired, showing.count
+        """Whether a frame's readings come in pairs, and how many it has."""
         self._max_error = max_error or settings["detector"]["max_error"]
         self._white_v = None if isinstance(white_v, str) else white_v
         self.fixed_scale = calibration is not None or self._white_v is not None
@@ -68,15 +67,15 @@ class Meter:
             calibration.check(setup)
             run = run_length(self.masks, rig["dmd"]["uploads"])
             response = calibration.measured.response
-            self._corrector = Corrector(response, setup.period_us, run, self._paired)
+            steady_sums = showing.paired and showing.fields == 1
+            self._corrector = Corrector(response, setup.period_us, run, steady_sums)
             light = calibration.light(patterns.shape, Placement(**settings["placement"]))
-            self._evening = evening_matrix(patterns, light)
-        self._gain = linear_gain(patterns)
+            self._evening = evening(patterns.operator, light)
+        self._estimate = quick_estimate(patterns.operator)
         # With this, the size of a picture follows from its measurements without making it.
-        self._gram = np.zeros((patterns.count, patterns.count))
-        for start in range(0, self._pixels, _COLUMNS_AT_ONCE):
-            columns = self._gain[:, start : start + _COLUMNS_AT_ONCE].astype(np.float64)
-            self._gram += columns @ columns.T
+        self._gram = None
+        if isinstance(patterns.operator, Matrix):
+            self._gram = gram_of(gain_of(patterns.operator))
 
     def measure(self, frame: Frame) -> Frame:
         """`frame` with its measurements, or with the reason why it has none."""
@@ -87,21 +86,17 @@ class Meter:
         if self._corrector:
             swing_v = self._corrector.response.swing_v
             light_v = swing_v * self._corrector(light_v)
-        if self._paired:
-            on_v, off_v = light_v[::2], light_v[1::2]
-        else:
-            on_v, off_v = light_v[:-1], light_v[-1] - light_v[:-1]
-        values_v = on_v - off_v if self._signed else on_v
-        total_v = float((on_v + off_v).mean())
+        combined = self._showing.combine(light_v)
+        values_v, total_v = combined.values_v, combined.total_v
         margin_v = _NOISE_MARGIN * frame.noise_v
-        if not self._paired and np.ptp(light_v) <= margin_v < abs(total_v):
+        if not self.paired and np.ptp(light_v) <= margin_v < abs(total_v):
             return replace(frame, status=Status.NO_SIGNAL)
-        level_v, error_v = self._preview(values_v, on_v + off_v, total_v)
+        level_v, error_v = self._preview(combined)
 
         if swing_v is None:
             if abs(total_v) <= margin_v:
                 return replace(frame, status=Status.NO_SIGNAL)
-            peak_v = self._pixels * float(np.abs(values_v.astype(np.float32) @ self._gain).max())
+            peak_v = self._pixels * float(np.abs(self._estimate(values_v)).max())
             swing_v = math.copysign(peak_v, total_v)
         else:
             span_v, signed_v = abs(swing_v), total_v * math.copysign(1, swing_v)
@@ -111,24 +106,24 @@ class Meter:
                 level_v = max(level_v, _DARK_LEVEL * span_v)
 
         share = error_v / level_v if level_v else math.inf
-        error = share if self._paired else None
+        error = share if combined.errors_v else None
         if share > self._max_error:
             status = Status.NO_SIGNAL if level_v < _FLAT * abs(total_v) else Status.NOISY
             return replace(frame, status=status, error=error)
         measurements = (values_v * (self._pixels / swing_v)).astype(np.float32)
-        if self._evening is not None:
-            measurements = measurements @ self._evening
+        if self._evening:
+            measurements = self._evening(measurements)
         return replace(frame, status=Status.GOOD, error=error, measurements=measurements)
 
-    def _preview(self, values_v: Doubles, sums_v: Doubles, total_v: float) -> tuple[float, float]:
+    def _preview(self, combined: Combined) -> tuple[float, float]:
         """The rms level and the rms error of a linear estimate of the picture.
 
         A level of 1 V means that a scene which is that bright all over would give 1 V.
         """
-        # A jump from sum to sum holds the noise of two measurements. A slow change of the light
-        # scales each measurement instead.
-        jumps_v = np.diff(sums_v, prepend=sums_v[0]) / math.sqrt(2)
-        scaled_v = (sums_v - total_v) * np.clip(values_v / (total_v or 1), -1, 1)
-        rows = np.array([values_v, jumps_v, scaled_v])
-        level, *errors = (self._pixels * ((rows @ self._gram) * rows).sum(axis=1).clip(0)).tolist()
+        rows = np.array([combined.values_v, *combined.errors_v])
+        if self._gram is None:
+            squares = np.square(self._estimate(rows)).sum((1, 2), dtype=np.float64)
+        else:
+            squares = ((rows @ self._gram) * rows).sum(axis=1).clip(0)
+        level, *errors = (self._pixels * squares).tolist()
         return math.sqrt(level), math.sqrt(sum(errors))

@@ -2,10 +2,9 @@
 
 import hashlib
 import io
-from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Any, Literal
+from typing import IO, Any
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -14,9 +13,17 @@ from spc_hw.archives import check_format, read_archive
 from spc_hw.arrays import Array, Floats, Shape
 from spc_hw.errors import SpcError
 from spc_hw.files import PathLike, check_writable, whole_file
+from spc_hw.operators import Blocks, Fourier, Hadamard, Matrix, Operator, Raster, Structure
 
-FORMAT = 1
+FORMAT = 2
+"""Format 2 adds `structure`. A set with none is still written as format 1."""
 SHIPPED = Path(__file__).parent / "models"
+_MOST_BUILT_ENTRIES = 2**28
+_MOST_COPIED_ENTRIES = 2**24
+_CHANGED = (
+    "The patterns do not match the hash in 'meta': they were changed after the file was made. "
+    "Use the original, or save them without 'meta' and 'decoder_onnx'."
+)
 
 
 class Meta(BaseModel):
@@ -24,12 +31,14 @@ class Meta(BaseModel):
 
     model_config = ConfigDict(extra="allow", frozen=True)
 
-    format: int = FORMAT
+    format: int = 1
     task: str = "recover"
     pattern_hash: str | None = None
     class_names: list[str] | None = None
     data: str | None = None
     seed: int | None = None
+    design: Any = None
+    """How patterns that were not learned came about."""
     prior: dict[str, Any] | None = None
     training: dict[str, Any] | None = None
     scores: dict[str, float] = {}
@@ -38,77 +47,103 @@ class Meta(BaseModel):
     """For a fine-tuned decoder, the identity of the calibration that was in use, or `none`."""
 
 
-@dataclass(frozen=True, eq=False)
 class PatternSet:
-    """`patterns` (M, H, W), stored as int8 if all are ±1 or all are 0/1, and else as float32."""
+    """Patterns, as an array (M, H, W) or as an operator, with their decoder if they have one."""
 
-    patterns: Array
-    decoder_onnx: bytes | None = field(default=None, repr=False)
-    meta: Meta = field(default_factory=Meta)
-
-    def __post_init__(self) -> None:
-        patterns = np.asarray(self.patterns)
-        if patterns.ndim != 3 or not patterns.size:
-            raise SpcError(
-                f"'patterns' must have the shape (count, rows, columns), not {patterns.shape}."
-            )
-        if patterns.dtype.kind not in "biuf" or not np.isfinite(patterns).all():
-            raise SpcError("'patterns' must hold finite real numbers.")
-        on = patterns == 1
-        binary = (on | (patterns == -1)).all() or (on | (patterns == 0)).all()
-        stored = np.ascontiguousarray(patterns, np.int8 if binary else np.float32)
-        object.__setattr__(self, "patterns", stored)
-        if self.meta.pattern_hash not in (None, self.hash):
-            raise SpcError(
-                "The patterns do not match the hash in 'meta': they were changed after the file "
-                "was made. Use the original, or save them without 'meta' and 'decoder_onnx'."
-            )
-
-    @property
-    def count(self) -> int:
-        return len(self.patterns)
-
-    @property
-    def shape(self) -> Shape:
-        return (self.patterns.shape[1], self.patterns.shape[2])
+    def __init__(
+        self,
+        patterns: Array | Operator,
+        decoder_onnx: bytes | None = None,
+        meta: Meta | None = None,
+    ) -> None:
+        self.operator = patterns if isinstance(patterns, Operator) else Matrix(patterns)
+        self.count, self.shape = self.operator.count, self.operator.shape
+        self.pixels, self.kind = self.operator.pixels, self.operator.kind
+        self.decoder_onnx, self.meta = decoder_onnx, meta or Meta()
+        if self.meta.pattern_hash is not None and self.meta.pattern_hash != self.hash:
+            raise SpcError(_CHANGED)
 
     @cached_property
-    def kind(self) -> Literal["±1", "0/1", "grey"]:
-        if self.patterns.dtype != np.int8:
-            return "grey"
-        return "±1" if self.patterns.all() else "0/1"
-
-    @cached_property
-    def hash(self) -> str:
-        """SHA-256 of the text `MxHxW:` and then the patterns as stored, row by row."""
-        digest = hashlib.sha256("{}x{}x{}:".format(*self.patterns.shape).encode())
-        digest.update(self.patterns.data)
-        return digest.hexdigest()
+    def patterns(self) -> Array:
+        """(M, H, W): int8 if all are ±1 or all are 0/1, and else float32."""
+        if isinstance(self.operator, Matrix):
+            return self.operator.patterns
+        if self.count * self.pixels > _MOST_BUILT_ENTRIES:
+            raise SpcError(
+                f"{self.count} patterns of {self.shape[1]}x{self.shape[0]} are too many to hold "
+                "as one array. Export their masks, which are made one by one."
+            )
+        return self.operator.rows(np.arange(self.count))
 
     @cached_property
     def matrix(self) -> Floats:
         """The patterns as rows: (M, H × W)."""
-        return self.patterns.reshape(self.count, -1).astype(np.float32)
+        return (self.operator if isinstance(self.operator, Matrix) else Matrix(self.patterns)).flat
+
+    @property
+    def block(self) -> Matrix | None:
+        """For a set that suits pictures of any size, the patterns of one block."""
+        return self.operator.block if type(self.operator) is Blocks else None
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        """How a model takes one frame: (M,), or (rows of blocks, columns of blocks, M)."""
+        if type(self.operator) is Blocks:
+            return (*self.operator.grid, self.operator.block.count)
+        return (self.count,)
+
+    @property
+    def white(self) -> int:
+        """What `noise` is a share of: the pixels of the picture, or those of one block."""
+        return (self.block or self).pixels
+
+    @cached_property
+    def hash(self) -> str:
+        """A SHA-256 of the patterns, as docs/formats.md defines it."""
+        digest = hashlib.sha256()
+        for part in self.operator.identity():
+            digest.update(part)
+        return digest.hexdigest()
+
+    def covering(self, shape: Shape) -> "PatternSet":
+        """Block patterns, with their decoder, on a picture of another size."""
+        if shape == self.shape:
+            return self
+        if self.block is None:
+            raise SpcError(
+                f"These patterns are {self.shape[1]}x{self.shape[0]}, not {shape[1]}x{shape[0]}. "
+                "Only block patterns suit any size."
+            )
+        return PatternSet(Blocks(self.block, shape), self.decoder_onnx, self.meta)
 
     def measure(self, scenes: Array) -> Floats:
         """Ideal measurements (..., M) of scenes (..., H, W): Σ pattern × scene."""
-        return np.asarray(scenes.reshape(*scenes.shape[:-2], -1) @ self.matrix.T, np.float32)
+        return self.operator.forward(scenes)
 
     def describe(self) -> dict[str, Any]:
+        block = self.block
         return {
             "count": self.count,
             "rows": self.shape[0],
             "columns": self.shape[1],
+            "block": block and f"{block.count} patterns of {block.shape[1]}x{block.shape[0]}",
             "kind": self.kind,
             "decoder": "linear" if self.decoder_onnx is None else "onnx",
-            **self.meta.model_dump(),
-            "pattern_hash": self.hash,
+            **self._stored_meta().model_dump(),
         }
+
+    def _stored_meta(self) -> Meta:
+        number = FORMAT if self.operator.structure else 1
+        return self.meta.model_copy(update={"format": number, "pattern_hash": self.hash})
 
     def to_bytes(self) -> bytes:
         """The content of the pattern file."""
-        meta = self.meta.model_copy(update={"pattern_hash": self.hash})
-        entries: dict[str, Any] = {"patterns": self.patterns, "meta": meta.model_dump_json()}
+        entries: dict[str, Any] = self.operator.stored()
+        if "patterns" not in entries and self.count * self.pixels <= _MOST_COPIED_ENTRIES:
+            entries["patterns"] = self.patterns  # for other programs
+        entries["meta"] = self._stored_meta().model_dump_json()
+        if structure := self.operator.structure:
+            entries["structure"] = structure.model_dump_json(exclude_none=True)
         if self.decoder_onnx is not None:
             entries["decoder_onnx"] = np.frombuffer(self.decoder_onnx, np.uint8)
         buffer = io.BytesIO()
@@ -136,11 +171,38 @@ def load_patterns(source: PathLike | PatternSet) -> PatternSet:
 
 def read_patterns(file: IO[bytes], name: str) -> PatternSet:
     """Read a pattern file's content. `name` is what errors call it."""
-    cure = "Make one with spc train, or with numpy.savez(path, patterns=array)."
+    cure = "Make one with spc train or spc patterns, or with numpy.savez(path, patterns=array)."
     with read_archive(file, name, "pattern file", "meta", cure) as archive:
         text = archive["meta"].item() if "meta" in archive else "{}"
         check_format(text, FORMAT)
-        if "patterns" not in archive:
-            raise SpcError(f"There is no 'patterns' array; it holds {archive.files}.")
+        meta = Meta.model_validate_json(text)
         model = archive["decoder_onnx"].tobytes() if "decoder_onnx" in archive else None
-        return PatternSet(archive["patterns"], model, Meta.model_validate_json(text))
+        return PatternSet(_operator(archive, meta.format), model, meta)
+
+
+def _operator(archive: np.lib.npyio.NpzFile, number: int) -> Operator:
+    def array(name: str) -> Array:
+        if name not in archive:
+            raise SpcError(f"There is no '{name}' array; it holds {archive.files}.")
+        return np.asarray(archive[name])
+
+    if number < 2:
+        return Matrix(array("patterns"))
+    structure = Structure.model_validate_json(array("structure").item())
+    operator: Operator
+    match structure.family:
+        case "blocks":
+            return Blocks(Matrix(array("patterns")), structure.shape)
+        case "hadamard":
+            operator = Hadamard(structure.shape, array("indices"))
+        case "fourier":
+            operator = Fourier(structure.shape, structure.steps or 4, array("indices"))
+        case "raster":
+            operator = Raster(structure.shape)
+    if "patterns" in archive:
+        copy = Matrix(array("patterns"))
+        probe = np.random.default_rng(0).standard_normal(copy.shape, np.float32)
+        alike = (copy.count, copy.shape) == (operator.count, operator.shape)
+        if not (alike and np.allclose(copy.forward(probe), operator.forward(probe), atol=0.01)):
+            raise SpcError(_CHANGED)
+    return operator

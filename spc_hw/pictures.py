@@ -124,3 +124,9 @@ def fit(pictures: Array, shape: Shape) -> Floats:
     height, width = centre_shape((rows, columns), shape)
     top, left = (rows - height) // 2, (columns - width) // 2
     return resize(pictures[..., top : top + height, left : left + width], shape)
+
+
+def centre_part(picture: Array, shape: Shape) -> Floats:
+    """The middle of a picture at its own resolution, or enlarged if it is smaller than `shape`."""
+    top, left = (max(have - want, 0) // 2 for have, want in zip(picture.shape, shape, strict=True))
+    return fit(picture[top : top + shape[0], left : left + shape[1]], shape)

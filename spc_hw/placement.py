@@ -8,9 +8,9 @@ import numpy as np
 from pydantic import NonNegativeInt, PositiveInt
 
 from spc_hw.arrays import Array, Bits, Shape
+from spc_hw.cells import Cells, with_blanks
 from spc_hw.errors import SpcError
 from spc_hw.mosaic import Mosaic
-from spc_hw.patterns import PatternSet
 from spc_hw.settings import Settings
 
 MaskMode = Literal["pairs", "single"]
@@ -23,7 +23,7 @@ class Masks:
     Whole mirror arrays are made only on request, because 400 of them fill most of a gigabyte.
     """
 
-    cells: Bits
+    cells: Cells
     """(count, rows, columns) in the mirrors' own orientation. True sends light to the detector."""
     cell_mirrors: int
     top: int
@@ -46,14 +46,14 @@ class Masks:
             for e, n in zip((rows, columns), self.mirrors, strict=True)
         ]
         return Mosaic(
-            np.pad(self.cells, [(0, 0), *border]),
+            np.pad(np.asarray(self.cells), [(0, 0), *border]),
             np.union1d(rows, [0, self.mirrors[0]]),
             np.union1d(columns, [0, self.mirrors[1]]),
         )
 
     def plane(self, index: int) -> Bits:
         """The state of every mirror for one mask."""
-        plane: Bits = replace(self, cells=self.cells[index, None]).mosaic().expand()[0]
+        plane: Bits = replace(self, cells=self.cells[index:][:1]).mosaic().expand()[0]
         return plane
 
     def split(self, capacity: int, blanks: int) -> list["Masks"]:
@@ -65,7 +65,7 @@ class Masks:
         count = 1 if len(self) <= room else math.ceil(len(self) / (room - room % 2))
         size = run_length(len(self), count)
         runs = (self.cells[start : start + size] for start in range(0, len(self), size))
-        return [replace(self, cells=np.pad(run, [(0, blanks), (0, 0), (0, 0)])) for run in runs]
+        return [replace(self, cells=with_blanks(run, blanks)) for run in runs]
 
 
 def run_length(masks: int, runs: int) -> int:
@@ -101,6 +101,10 @@ class Placement(Settings):
         turned = np.rot90(pictures, self.rotation_deg // 90, axes=(-2, -1))
         return Placement(flip=self.flip).orient(turned)
 
+    def area(self, shape: Shape, mirrors: Shape) -> Masks:
+        """One mask that is all on, with a cell for each pixel of an upright picture."""
+        return self.place(np.ones((1, *shape), np.bool_), mirrors)
+
     def place(self, upright: Bits, mirrors: Shape) -> Masks:
         """Centre (count, H, W) cells in the region, as large as they fit unless a size is set."""
         array = f"{mirrors[1]}×{mirrors[0]}"
@@ -120,21 +124,3 @@ class Placement(Settings):
         top = region.top + (region.height - rows * size) // 2
         left = region.left + (region.width - columns * size) // 2
         return Masks(cells, size, top, left, mirrors)
-
-
-def make_masks(patterns: PatternSet, mode: MaskMode = "pairs") -> Bits:
-    """For each pattern, the mask that is on where it is 1.
-
-    As `pairs`, each is followed by its opposite: (2M, H, W). As `single` masks, one all-on
-    reference follows them all: (M + 1, H, W).
-    """
-    if patterns.kind == "grey":
-        low, high = patterns.patterns.min(), patterns.patterns.max()
-        raise SpcError(
-            "A DMD shows patterns that are all ±1 or all 0/1, and these have other values "
-            f"(from {low:g} to {high:g})."
-        )
-    on = patterns.patterns > 0
-    if mode == "single":
-        return np.concatenate([on, np.ones_like(on[:1])])
-    return np.stack([on, ~on], axis=1).reshape(-1, *patterns.shape)

@@ -16,8 +16,9 @@ from spc_hw.files import PathLike
 from spc_hw.frames import Frame
 from spc_hw.measuring import Meter, check_tuning
 from spc_hw.patterns import PatternSet, load_patterns
-from spc_hw.placement import Masks, make_masks
+from spc_hw.placement import Masks
 from spc_hw.rigfile import RigSettings, load_rig_settings
+from spc_hw.showing import Showing
 from spc_hw.sim.bench import Bench
 from spc_hw.sim.scenes import SceneSource, open_scene
 from spc_hw.sim.twin import twin_of
@@ -53,7 +54,6 @@ class Rig:
 
     def _connect(self) -> None:
         bench, dmd, detector = self.bench, self.settings.dmd, self.settings.detector
-        cells = make_masks(self.patterns, dmd.masks)
         self.dmd = dmd.emulate(bench) if bench else dmd.open()
         self._open.append(self.dmd)
         if dmd.stated_mirrors not in (None, self.dmd.mirrors):
@@ -61,7 +61,10 @@ class Rig:
             raise DeviceError(f"dmd: it has another size. Set width = {width}, height = {height}.")
         self.detector = detector.emulate(bench) if bench else detector.open()
         self._open.append(self.detector)
-        self.masks = self.settings.placement.place(cells, self.dmd.mirrors)
+        self.area = self.settings.placement.area(self.patterns.shape, self.dmd.mirrors)
+        """Where the picture's pixels lie."""
+        showing = Showing(self.patterns, dmd.masks)
+        self.masks = showing.place(self.settings.placement, self.dmd.mirrors)
         self.upload(self.masks)
 
     def upload(self, masks: Masks) -> None:
@@ -83,7 +86,7 @@ class Rig:
 
     def describe(self) -> dict[str, Any]:
         """The settings as asked for and as read back, for the recording."""
-        masks = self.masks
+        masks = self.area
         timing, sampling = self._read_back
         return {
             "settings": self.settings.model_dump(

@@ -19,7 +19,8 @@ from spc_bridge.dlpc900.rle_decoder import decode_image
 from spc_bridge.dlpc900.transports import HidTransport, PyusbTransport
 from spc_bridge.dlpc900.usb_emulator import HidModule, UsbBackend
 from spc_hw.mosaic import Mosaic
-from spc_hw.placement import Placement, make_masks
+from spc_hw.placement import Placement
+from spc_hw.showing import make_masks
 
 MASKS = Placement().place(make_masks(hadamard(4)), (1080, 1920))
 

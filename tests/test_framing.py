@@ -12,7 +12,7 @@ from spc_hw.acquisition.edges import EdgeFinder
 from spc_hw.acquisition.framing import Framer
 from spc_hw.devices import Samples, Sampling, Timing
 from spc_hw.measuring import Meter
-from spc_hw.placement import make_masks
+from spc_hw.showing import make_masks
 from spc_hw.sim.devices import SimDetectorSettings
 
 PATTERNS = PatternSet(np.random.default_rng(1).choice([-1, 1], (8, 4, 4)))

@@ -69,7 +69,7 @@ def test_the_wiener_gain_solves_the_normal_equations(box_set):
 
 def test_patterns_act_alike_on_scenes_before_and_after_enlarging(box_set):
     small, large = torch.from_numpy(box_set.validation), resize(box_set.validation, (20, 26))
-    linear, patterns = LinearModel(large, (10, 13), 1e-4), torch.randn(5, 520)
+    linear, patterns = LinearModel(large, (10, 13), TrainingSettings()), torch.randn(5, 520)
     np.testing.assert_allclose(linear.enlarge(small), large, atol=1e-6)
     measured = small.flatten(1) @ linear.acting(patterns).T
     np.testing.assert_allclose(measured, large.reshape(100, -1) @ patterns.numpy().T, atol=1e-4)

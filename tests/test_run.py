@@ -15,7 +15,7 @@ from PIL import Image
 import spc_hw
 from helpers import statuses
 from spc_hw import Recording, SpcError
-from spc_hw.decoding import LinearDecoder
+from spc_hw.decoding import ClassicalDecoder
 from spc_hw.video import VideoReader
 
 FAULTY = {"simulator.faults.lost_trigger": [2]}
@@ -110,7 +110,7 @@ def test_a_run_with_no_frame_leaves_an_old_output_alone(run):
     assert Path("a.npy").read_text() == "precious"
 
 
-class SlowDecoder(LinearDecoder):
+class SlowDecoder(ClassicalDecoder):
     def _decode(self, batch):
         time.sleep(0.05 * len(batch))
         return super()._decode(batch)
@@ -150,7 +150,7 @@ def test_a_writer_that_falls_behind_stops_the_run(run, walsh, monkeypatch):
 
 
 def test_a_decoder_error_comes_back_to_the_caller(run, walsh):
-    class Broken(LinearDecoder):
+    class Broken(ClassicalDecoder):
         def _decode(self, batch):
             raise RuntimeError("broken")
 

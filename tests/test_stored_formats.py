@@ -3,9 +3,10 @@
 import shutil
 
 import numpy as np
+import pytest
 
 import spc_hw
-from helpers import ROOT, pictures, statuses
+from helpers import ROOT, pictures, simulate, statuses
 
 SAMPLES = ROOT / "tests/data"
 SCENE = np.array([[0.1, 0.9], [0.4, 0.6]])
@@ -34,3 +35,10 @@ def test_a_calibration_of_format_1_and_a_recording_of_format_2():
     with spc_hw.Recording(shutil.copy(SAMPLES / "format2.spc", ".")) as recording:
         assert recording.calibration.identity == calibration.identity == "fe24e7459eb4cbf7"
         check(recording.patterns, list(recording.frames()))
+
+
+@pytest.mark.parametrize("family", ["hadamard", "fourier", "raster", "blocks"])
+def test_pattern_files_of_format_2(family):
+    patterns = spc_hw.load_patterns(SAMPLES / f"format2-{family}.npz")
+    frames = simulate(patterns, SCENE, 3, {"detector.white_v": 4}, faults={"lost_trigger": [1]})
+    check(patterns, frames)

@@ -6,6 +6,7 @@ from typing import Annotated
 import numpy as np
 import typer
 
+from spc_hw.cli import layouts
 from spc_hw.cli.common import (
     Changes,
     Device,
@@ -17,7 +18,7 @@ from spc_hw.cli.common import (
     report,
     rig_changes,
 )
-from spc_hw.errors import require_extra
+from spc_hw.errors import SpcError, require_extra
 from spc_hw.patterns import PatternSet, load_patterns
 from spc_hw.pictures import read_picture
 from spc_hw.rig import Rig, open_rig
@@ -65,18 +66,46 @@ def calibrate(
 
 
 def doctor(
+    file: Annotated[
+        Path | None, typer.Argument(help="Another rig's readings, in place of a device.")
+    ] = None,
     device: Device = "sim",
-    patterns: Patterns = "natural64",
+    patterns: Annotated[
+        str | None,
+        typer.Option(
+            help="The set whose area is tested, or the file's. [default: natural64, hadamard]"
+        ),
+    ] = None,
     emulate: Emulate = False,
     preset: Preset = None,
     changes: Changes = None,
+    out: Annotated[Path, typer.Option(help="For a file: the figure.")] = Path("layouts.png"),
+    select: layouts.Select = None,
+    index: layouts.Index = None,
+    trigger: layouts.Trigger = None,
+    frames_in: layouts.FramesIn = None,
+    frames: layouts.Frames = None,
+    decimal: layouts.Decimal = None,
+    size: layouts.Size = None,
+    count: layouts.Count = None,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Say what is wrong with a rig that looks at a white card, and what to do."""
+    """Say what is wrong with a rig that looks at a white card, and what to do.
+
+    Given a file of readings, show them under the usual orders and layouts instead.
+    """
+    given = layouts.given_layout(locals())
+    if file:
+        layouts.show_trials(file, patterns or "hadamard", given, out, overwrite, as_json)
+        return
+    if given:
+        raise SpcError(f"--{next(iter(given)).replace('_', '-')} is for a file of readings.")
+
     from spc_calibration.doctor import diagnose
     from spc_calibration.findings import CURES
 
-    with _open(device, patterns, emulate, preset, changes) as rig:
+    with _open(device, patterns or "natural64", emulate, preset, changes) as rig:
         diagnosis = diagnose(rig)
     figures = {name: float(f"{value:.3g}") for name, value in diagnosis.figures.items()}
     if as_json:

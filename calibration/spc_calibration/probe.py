@@ -48,7 +48,7 @@ class Probe:
         assert not isinstance(rig.dmd, Screen)
         if rig.dmd.capacity < RUN + BLANKS:
             raise DeviceError(f"dmd: the tests need room for {RUN + BLANKS} masks.")
-        self._rig, self._dmd, self._area = rig, rig.dmd, rig.masks
+        self._rig, self._dmd, self._area = rig, rig.dmd, rig.area
         self.timing, self.sampling = rig.acquisition.timing, rig.acquisition.sampling
         self.settings = rig.settings
         self.sync_faults: Counter[bool] = Counter()

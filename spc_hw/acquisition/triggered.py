@@ -49,7 +49,7 @@ class Triggered:
         if len(self._parts) == 1:
             dmd.upload(self._parts[0], self._gap)
         else:
-            self.frame_s += sum(dmd.upload_s(part) for part in self._parts)
+            self.frame_s += len(self._parts) * dmd.upload_s(self._parts[len(self._parts) // 2])
             console.print(
                 f"The DMD holds {dmd.capacity} masks and this set needs {len(masks) + blanks}. "
                 f"Each frame takes {len(self._parts)} uploads and about {self.frame_s:.1f} s, so "

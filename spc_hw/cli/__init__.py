@@ -9,11 +9,13 @@ from typing import Annotated
 
 import typer
 
+from spc_hw.cli.compare import compare
 from spc_hw.cli.decode import decode
 from spc_hw.cli.devices import devices
 from spc_hw.cli.evaluate import evaluate
 from spc_hw.cli.export import export
 from spc_hw.cli.info import info
+from spc_hw.cli.patterns import patterns
 from spc_hw.cli.run import run
 from spc_hw.errors import SpcError
 from spc_hw.progress import console
@@ -66,7 +68,7 @@ def _launch(app: typer.Typer) -> None:
 def main() -> None:
     app = _new_app()
     app.callback(no_args_is_help=True)(_overview)
-    for command in (run, decode, evaluate, export, devices, info):
+    for command in (run, patterns, decode, evaluate, compare, export, devices, info):
         app.command()(command)
     for entry in entry_points(group="spc_hw.commands"):
         app.command(entry.name)(entry.load())

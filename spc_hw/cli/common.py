@@ -31,6 +31,12 @@ Changes = Annotated[
 ]
 Preset = Annotated[str | None, typer.Option(help="For the simulator: ideal, typical or harsh.")]
 CalibrationFile = Annotated[Path | None, typer.Option(help="A file from spc calibrate.")]
+METHOD_HELP = "A decoder with no training: linear, inverse, least-squares, wiener, tv or bpdn."
+Method = Annotated[str | None, typer.Option(help=METHOD_HELP)]
+DecoderNoise = Annotated[
+    float | None,
+    typer.Option(min=0, max=1, help="The noise that such a decoder allows for. [default: 0.0001]"),
+]
 _FIGURE_ENDINGS = (".png", ".pdf", ".svg")
 
 
@@ -42,11 +48,15 @@ def check_figure(path: Path, overwrite: bool) -> None:
     require_extra("view", "Drawing a figure", "matplotlib")
 
 
-def check_npz_and_figure(out: Path, overwrite: bool) -> Path:
-    """Refuse a name for a result that is not free, or whose `.png` is not. Returns the latter."""
+def check_npz(out: Path, overwrite: bool) -> None:
     if out.suffix.lower() != ".npz":
         raise SpcError(f"--out must end in .npz, and {out} does not.")
     check_writable(out, overwrite)
+
+
+def check_npz_and_figure(out: Path, overwrite: bool) -> Path:
+    """Refuse a name for a result that is not free, or whose `.png` is not. Returns the latter."""
+    check_npz(out, overwrite)
     check_writable(out.with_suffix(".png"), overwrite)
     return out.with_suffix(".png")
 
@@ -72,6 +82,12 @@ def parse_size(text: str) -> Shape | None:
     """Rows and columns from `WxH`, or from the side of a square."""
     size = re.fullmatch(r"\s*(\d{1,4})\s*(?:[xX×]\s*(\d{1,4})\s*)?", text)
     return (int(size[2] or size[1]), int(size[1])) if size else None
+
+
+def required_size(text: str) -> Shape:
+    if not (shape := parse_size(text)) or not all(shape):
+        raise SpcError(f"--size must be like 64 or 64x48, not {text!r}.")
+    return shape
 
 
 def parse_numbers(text: str, flag: str) -> list[float]:

@@ -3,12 +3,15 @@
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
 import typer
 
 from spc_hw import scoring
-from spc_hw.cli.common import DataDir, Json, Labels, Overwrite, check_figure, report
-from spc_hw.data import load_test_set
+from spc_hw.cli.common import DataDir, Json, Labels, Method, Overwrite, check_figure, report
+from spc_hw.data import load_test_set, load_whole_pictures
 from spc_hw.decoding import load_decoder
+from spc_hw.patterns import load_patterns
+from spc_hw.pictures import centre_part
 
 
 def evaluate(
@@ -19,26 +22,41 @@ def evaluate(
     noise: Annotated[
         float, typer.Option(min=0, max=1, help="On each measurement, as a share of all white.")
     ] = 0,
+    relative_noise: Annotated[
+        float,
+        typer.Option(min=0, max=1, help="More, as a share of the scene's mean |measurement|."),
+    ] = 0,
+    decoder: Method = None,
     out: Annotated[
         Path | None, typer.Option(help="Draw a picture grid or confusion matrix: .png, .pdf, .svg.")
     ] = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Score patterns and their decoder: PSNR and SSIM, or accuracy."""
+    """Score patterns and their decoder: PSNR and SSIM, or accuracy.
+
+    Block patterns are scored on whole pictures, at their own size.
+    """
     if out:
         check_figure(out, overwrite)
-    decoder = load_decoder(patterns)
-    names = decoder.class_names
-    wanted = names is not None and (labels or True)
-    test = load_test_set(data, decoder.patterns.shape, labels=wanted, data_dir=data_dir)
-    result = scoring.evaluate(decoder, test.scenes, test.classes, noise)
-    facts: dict[str, object] = {"scenes": len(test.scenes), "noise": noise, **result.scores}
+    chosen = load_patterns(patterns)
+    decode = load_decoder(chosen, decoder, noise=noise or None)
+    names = decode.class_names
+    if chosen.block:
+        pictures = load_whole_pictures(data, data_dir=data_dir)
+        result = scoring.evaluate_whole(decode, pictures, noise, relative_noise)
+        scenes = np.array([centre_part(picture, chosen.shape) for picture in pictures])
+    else:
+        wanted = names is not None and (labels or True)
+        test = load_test_set(data, chosen.shape, labels=wanted, data_dir=data_dir)
+        scenes = test.scenes
+        result = scoring.evaluate(decode, scenes, test.classes, noise, relative_noise)
+    facts: dict[str, object] = {"scenes": len(scenes), "noise": noise, **result.scores}
     if names is not None and result.confusion is not None:
         facts["confusion"] = dict(zip(names, result.confusion.tolist(), strict=True))
     if out:
         from spc_hw.figures import draw_evaluation, save
 
-        save(draw_evaluation(decoder, test.scenes, result, noise, Path(data).name), out)
+        save(draw_evaluation(decode, scenes, result, noise, Path(data).name), out)
         facts["picture"] = str(out)
     report(facts, as_json)

@@ -10,17 +10,22 @@ from spc_hw.cli.common import (
     OUT_HELP,
     CalibrationFile,
     Changes,
+    DecoderNoise,
     Device,
     Emulate,
     Json,
+    Method,
     Overwrite,
     Preset,
     report_frames,
+    required_size,
     rig_changes,
 )
+from spc_hw.decoding import load_decoder
 from spc_hw.live.display import open_view
 from spc_hw.live.run import run as run_rig
 from spc_hw.live.terminal import TerminalView
+from spc_hw.patterns import load_patterns
 from spc_hw.rig import open_rig
 
 
@@ -28,6 +33,9 @@ def run(
     patterns: Annotated[
         str, typer.Option(help="A pattern file, or natural64, fashion32 or fashion32-classes.")
     ] = "natural64",
+    size: Annotated[str | None, typer.Option(help="For block patterns: N, or WxH.")] = None,
+    decoder: Method = None,
+    decoder_noise: DecoderNoise = None,
     device: Device = "sim",
     emulate: Emulate = False,
     calibration: CalibrationFile = None,
@@ -48,9 +56,12 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Run the camera: show the masks, measure, decode, watch and record."""
+    chosen = load_patterns(patterns)
+    chosen = chosen.covering(required_size(size) if size else chosen.shape)
+    decode = load_decoder(chosen, decoder, noise=decoder_noise)
     with open_rig(
         device,
-        patterns,
+        chosen,
         emulate=emulate,
         scene=scene,
         changes=rig_changes(changes, preset=preset, seed=seed, realtime=False if fast else None),
@@ -61,6 +72,12 @@ def run(
             frames = length
         with closing(open_view() if view else TerminalView(picture=False)) as shown:
             counts = run_rig(
-                rig, frames=frames, record=record, out=out, view=shown, overwrite=overwrite
+                rig,
+                frames=frames,
+                record=record,
+                out=out,
+                view=shown,
+                decoder=decode,
+                overwrite=overwrite,
             )
     report_frames(counts, as_json)

@@ -22,6 +22,7 @@ __all__ = [
     "load_dataset",
     "load_test_scenes",
     "load_test_set",
+    "load_whole_pictures",
 ]
 
 NAMES = (*PUBLISHED, "natural")
@@ -37,21 +38,24 @@ def load_dataset(
     *,
     labels: bool | PathLike = False,
     augment: bool = True,
+    crops: bool = False,
+    most: int = _MADE_SCENES,
     data_dir: Path | None = None,
     seed: int = 0,
 ) -> Dataset:
     """The training split of `source`, less a part that is cut off for validation.
 
     `source` is one of `NAMES`, a folder or a stack. `labels` asks for its classes, or names a
-    file of them. `augment` fills a small set up with random views. `data_dir` is where a named
-    set's files are, if not in the usual places.
+    file of them. `augment` fills a small set up with random views, to about the `most`. With
+    `crops`, the scenes are parts of the pictures at their own resolution. `data_dir` is where a
+    named set's files are, if not in the usual places.
     """
     rng = np.random.default_rng(seed)
-    most = _MOST_MADE_PIXELS // (shape[0] * shape[1])
+    most = min(most, _MOST_MADE_PIXELS // (shape[0] * shape[1]))
     if source == "natural" and not labels:
-        training = natural_scenes(min(_MADE_SCENES, most), shape, rng)
+        training = natural_scenes(most, shape, rng)
         # There are too few photographs to hold any out.
-        count = min(VALIDATION_SCENES, most // 16)
+        count = min(VALIDATION_SCENES, most // 16 + 1)
         return Dataset(
             "natural", training, natural_scenes(count, shape, rng, with_photographs=False)
         )
@@ -59,9 +63,9 @@ def load_dataset(
     if source not in PUBLISHED:
         # Only the last part of the path goes into the pattern file, which may be passed on.
         name = Path(source).resolve().name
-        views = min(min(_MADE_SCENES, most) // len(pictures), _MOST_VIEWS) - 1
+        views = min(most // len(pictures), _MOST_VIEWS) - 1
         wanted = augment and len(pictures) < _FEW_PICTURES
-        return split(name, pictures, None, shape, max(views, 0) if wanted else 0, rng)
+        return split(name, pictures, None, shape, max(views, 0) if wanted else 0, rng, crops)
     last = np.arange(len(pictures)) >= len(pictures) - VALIDATION_SCENES
     return split(str(source), pictures, last, shape, 0, rng)
 
@@ -89,6 +93,14 @@ def load_test_set(
 def load_test_scenes(source: PathLike, shape: Shape, *, data_dir: Path | None = None) -> Floats:
     """The scenes of `load_test_set`."""
     return load_test_set(source, shape, data_dir=data_dir).scenes
+
+
+def load_whole_pictures(source: PathLike, *, data_dir: Path | None = None) -> list[Floats]:
+    """The pictures of `load_test_set`, each at its own size."""
+    opened = _open(source, "test", False, data_dir)
+    if not (pictures := [picture for _, picture in opened.read(range(len(opened)))]):
+        raise SpcError(f"None of the pictures in {source} could be read.")
+    return pictures
 
 
 def _open(

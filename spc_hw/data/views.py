@@ -5,6 +5,8 @@ import numpy as np
 from spc_hw.arrays import Array, Floats, Shape
 from spc_hw.pictures import fit
 
+_CROP_ZOOMS = (1, 1, 1.5, 2)
+
 
 def random_view(
     picture: Array, shape: Shape, rng: np.random.Generator, keep_class: bool = False
@@ -25,6 +27,22 @@ def random_view(
     view: Floats = fit(picture[top : top + height, left : left + width], shape).clip(0, 1)
     view = view ** rng.uniform(0.8, 1.25) * rng.uniform(0.8, 1)
     return view[:, ::-1] if not keep_class and rng.random() < 0.5 else view
+
+
+def random_crops(picture: Array, count: int, shape: Shape, rng: np.random.Generator) -> Floats:
+    """Parts of `picture` at about its own resolution, mirrored or turned, for a block decoder."""
+    crops = np.empty((count, *shape), np.float32)
+    for index in range(count):
+        turned = picture.T if rng.random() < 0.5 else picture
+        widest = min(turned.shape[0] / shape[0], turned.shape[1] / shape[1])
+        zoom = min(rng.choice(_CROP_ZOOMS), widest)
+        height, width = max(round(shape[0] * zoom), 1), max(round(shape[1] * zoom), 1)
+        top, left = (
+            rng.integers(spare + 1) for spare in np.subtract(turned.shape, (height, width))
+        )
+        crop = fit(turned[top : top + height, left : left + width], shape).clip(0, 1)
+        crops[index] = crop[:: rng.choice([-1, 1]), :: rng.choice([-1, 1])]
+    return crops
 
 
 def random_views(

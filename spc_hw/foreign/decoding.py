@@ -8,11 +8,12 @@ from spc_hw.arrays import Floats
 from spc_hw.decoding import load_decoder
 from spc_hw.errors import SpcError
 from spc_hw.files import PathLike
+from spc_hw.foreign.files import read_arrays
 from spc_hw.foreign.layout import Layout
 from spc_hw.foreign.matrices import import_patterns
-from spc_hw.foreign.readings import import_measurements
+from spc_hw.foreign.readings import measurements_in
 from spc_hw.frames import Frame, Status
-from spc_hw.linear import linear_gain
+from spc_hw.linear import quick_estimate
 from spc_hw.outputs import Output
 from spc_hw.patterns import PatternSet
 
@@ -24,23 +25,26 @@ def decode_readings(
     patterns: PathLike | PatternSet,
     layout: Layout | None = None,
     *,
+    method: str | None = None,
+    noise: float | None = None,
     out: PathLike | None = None,
     overwrite: bool = False,
 ) -> Floats:
     """The results (frames, H, W) or (frames, classes), which also go to `out` if it is given.
 
-    A linear decoder keeps the readings' own scale. A learned one needs scenes in [0, 1], so its
-    measurements are scaled until the brightest point of any frame is about 1.
+    `method` and `noise` are as for `load_decoder`. A decoder that needs no training keeps the
+    readings' own scale. A learned one needs scenes in [0, 1], so its measurements are scaled until
+    the brightest point of any frame is about 1.
     """
     path, layout = Path(readings), layout or Layout()
     if not isinstance(patterns, PatternSet):
         patterns = import_patterns(str(patterns), layout)
-    decoder = load_decoder(patterns)
-    measurements = import_measurements(path, patterns, layout)
-    if patterns.decoder_onnx is not None:
-        gain = linear_gain(patterns)
-        peak = max(float(np.abs(frame.astype(np.float32) @ gain).max()) for frame in measurements)
-        polarity = (measurements @ gain.mean(1)).sum()
+    decoder = load_decoder(patterns, method, noise=noise)
+    measurements = measurements_in(read_arrays(path, layout.decimal), path, patterns, layout)
+    if not decoder.own_scale:
+        estimate = quick_estimate(patterns.operator)
+        peak = max(float(np.abs(estimate(frame)).max()) for frame in measurements)
+        polarity = estimate(measurements.mean(0)).sum()
         measurements = measurements / (np.copysign(peak, polarity) or 1)
     results = decoder(measurements)
     if out is not None:
@@ -50,7 +54,7 @@ def decode_readings(
         output.check(overwrite)
         if output.path.exists() and output.path.samefile(path):
             raise SpcError(f"{out} is the file of readings itself. Choose another name.")
-        _write(output, results, stretch=output.eight_bit and patterns.decoder_onnx is None)
+        _write(output, results, stretch=output.eight_bit and decoder.own_scale)
     return results
 
 

@@ -21,5 +21,6 @@ class Layout(Settings):
     frames: int | None = Field(None, gt=0)
     decimal: Literal["point", "comma"] | None = None
     size: Shape | None = None
+    count: int | None = Field(None, gt=0)
     order: Literal["row", "column"] | None = None
     patterns_in: Literal["rows", "columns"] | None = None

@@ -1,4 +1,4 @@
-"""Patterns from a matrix in any file, from a folder of masks, or by the name `hadamard`."""
+"""Patterns from a matrix in any file, from a folder of masks, or by a family's name."""
 
 import math
 from pathlib import Path
@@ -6,22 +6,51 @@ from pathlib import Path
 import numpy as np
 
 from spc_hw.archives import holds
-from spc_hw.arrays import Array, Shape
+from spc_hw.arrays import Array
+from spc_hw.classical import is_family, named_patterns
 from spc_hw.errors import SpcError
 from spc_hw.foreign.files import counts_evenly, find, listed, read_arrays
 from spc_hw.foreign.layout import Layout
 from spc_hw.mosaic import Mosaic
+from spc_hw.operators import Hadamard
 from spc_hw.patterns import SHIPPED, PatternSet, load_patterns
 from spc_hw.pictures import find_pictures, read_picture
 from spc_hw.progress import track
 
-_MOST_HADAMARD_PIXELS = 64 * 64
-
 
 def import_patterns(source: str, layout: Layout) -> PatternSet:
     """`source` may also be a pattern file or a shipped set, and `FILE:NAME` picks one array."""
-    if source == "hadamard" and not Path(source).exists():
-        return _from_matrix(_hadamard(layout.size), layout, source)
+    patterns = _named(source, layout) if is_family(source) else _stored(source, layout)
+    if patterns.block and layout.size:
+        patterns = patterns.covering(layout.size)
+    if layout.count in (None, patterns.count):
+        return patterns
+    first = patterns.operator.first(layout.count or 0)
+    if first.count != layout.count:
+        raise SpcError(
+            f"--count {layout.count} does not suit {source}. The nearest is {first.count}."
+        )
+    return PatternSet(first)
+
+
+def _named(source: str, layout: Layout) -> PatternSet:
+    if not layout.size:
+        raise SpcError(f"--patterns {source} needs a --size.")
+    if source.lower().startswith("random"):
+        raise SpcError("Random patterns are known only from their file. Pass that as --patterns.")
+    name = "hadamard:natural" if source.lower() == "hadamard" else source
+    if layout.order is None and layout.size[0] != layout.size[1]:
+        raise SpcError(f"Say how {source} lists the pixels: --order row, or column as MATLAB does.")
+    if layout.order != "column":
+        return named_patterns(name, layout.size)
+    turned = named_patterns(name, layout.size[::-1]).operator
+    if not isinstance(turned, Hadamard):
+        raise SpcError("Of the families, --order column is only for hadamard.")
+    columns, rows = np.divmod(turned.indices, layout.size[0])
+    return PatternSet(Hadamard(layout.size, rows * layout.size[1] + columns))
+
+
+def _stored(source: str, layout: Layout) -> PatternSet:
     if Path(source).is_dir():
         return _from_masks(Path(source))
     if holds(Path(source), "meta") or (SHIPPED / f"{Path(source).name}.npz").is_file():
@@ -40,15 +69,6 @@ def import_patterns(source: str, layout: Layout) -> PatternSet:
     return _from_matrix(
         arrays[matrices[0]] if matrices else np.column_stack(columns), layout, source
     )
-
-
-def _hadamard(size: Shape | None) -> Array:
-    from scipy.linalg import hadamard
-
-    pixels = math.prod(size or (0,))
-    if pixels.bit_count() != 1 or pixels > _MOST_HADAMARD_PIXELS:
-        raise SpcError("--patterns hadamard needs a --size with powers of two, up to 64x64.")
-    return hadamard(pixels, np.int8)
 
 
 def _from_matrix(matrix: Array, layout: Layout, name: str) -> PatternSet:

@@ -6,16 +6,15 @@ import numpy as np
 
 from spc_hw.arrays import Array, Doubles
 from spc_hw.errors import SpcError
-from spc_hw.foreign.files import Arrays, counts_evenly, find, listed, read_arrays
+from spc_hw.foreign.files import Arrays, counts_evenly, find, listed
 from spc_hw.foreign.layout import Arrangement, Layout
 from spc_hw.foreign.waveforms import average_masks
 from spc_hw.patterns import PatternSet
 from spc_hw.progress import console
 
 
-def import_measurements(path: Path, patterns: PatternSet, layout: Layout) -> Doubles:
-    """(frames, M), on the readings' own scale."""
-    arrays = read_arrays(path, layout.decimal)
+def measurements_in(arrays: Arrays, path: Path, patterns: PatternSet, layout: Layout) -> Doubles:
+    """(frames, M), on the readings' own scale, from the arrays of the file at `path`."""
     if len(arrays) == 1 and (only := next(iter(arrays.values()))).ndim == 2:
         arrays = _as_columns(only)
     trigger = arrays[find(arrays, layout.trigger, path)] if layout.trigger else None
@@ -72,7 +71,7 @@ def _chosen(
             for name, array in arrays.items()
             if all(array is not other for other in besides)
             and not counts_evenly(array)
-            and array.size != patterns.patterns.size
+            and array.size != patterns.count * patterns.pixels
         }
     shapes = {array.shape for array in chosen.values()}
     if len(shapes) != 1 or len(*shapes) > 2 or (len(*shapes) == 2 and len(chosen) > 1):
@@ -132,7 +131,7 @@ def _paired(first: Doubles, second: Doubles) -> bool:
 
 
 def _guess(values: Doubles, patterns: PatternSet, path: Path) -> Arrangement:
-    count, signs = patterns.count, patterns.patterns.min() < 0
+    count, signs = patterns.count, patterns.operator.low < 0
     if len(values) >= 2 * count:
         frame = values[: 2 * count]
         found: dict[Arrangement, bool] = {
@@ -153,8 +152,11 @@ def _guess(values: Doubles, patterns: PatternSet, path: Path) -> Arrangement:
 def _measurements(
     values: Doubles, arrangement: Arrangement, patterns: PatternSet, frames: int | None, path: Path
 ) -> Doubles:
-    count, signs = patterns.count, patterns.patterns.min() < 0
-    all_on = np.flatnonzero((patterns.patterns == 1).all((1, 2)))
+    count, signs = patterns.count, patterns.operator.low < 0
+    white = patterns.measure(np.ones(patterns.shape))
+    all_on = np.flatnonzero(white > (patterns.pixels - 0.25) * patterns.operator.high)
+    if arrangement == "single" and signs and patterns.block:
+        raise SpcError(f"{path}: single masks of ±1 blocks cannot be read. Pass their differences.")
     extra = arrangement == "single" and signs and (not all_on.size or len(values) == count + 1)
     size = 2 * count if arrangement in ("pairs", "split") else count + int(extra)
     whole, left = divmod(len(values), size)

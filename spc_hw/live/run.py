@@ -34,7 +34,7 @@ def run(
     when a device fails; its error is raised once the files are closed.
     """
     decoder = decoder or load_decoder(rig.patterns)
-    if decoder.patterns.hash != rig.patterns.hash:
+    if (decoder.patterns.hash, decoder.patterns.shape) != (rig.patterns.hash, rig.patterns.shape):
         raise SpcError("The decoder belongs to other patterns than those on the rig.")
     check_tuning(decoder.patterns, rig.calibration)
     output = None
@@ -55,7 +55,12 @@ def run(
             outer.enter_context(Recorder(record, rig, overwrite=overwrite)) if record else None
         )
         pipeline = Pipeline(rig, decoder, frames, recorder, write)
-        _watch(pipeline, view, recorder, decoder.class_names)
+        _watch(
+            pipeline,
+            view,
+            recorder,
+            Snapshot(class_names=decoder.class_names, paired=rig.meter.paired),
+        )
         if recorder and pipeline.counts.total() != frames:
             recorder.outcome = "stopped"
         if pipeline.decoding_error:
@@ -70,7 +75,7 @@ def run(
 
 
 def _watch(
-    pipeline: Pipeline, view: View | None, recorder: Recorder | None, class_names: list[str] | None
+    pipeline: Pipeline, view: View | None, recorder: Recorder | None, empty: Snapshot
 ) -> None:
     """Run the pipeline to its end, and meanwhile show its newest frame from time to time."""
     rate = RateMeter()
@@ -88,7 +93,9 @@ def _watch(
             speed = rate.update(counts.total())
             skipped = last_index + 1 - shown
             if not view.show(
-                Snapshot(counts, skipped, speed, recorded, frame, result, class_names)
+                Snapshot(
+                    counts, skipped, speed, recorded, frame, result, empty.class_names, empty.paired
+                )
             ):
                 break
     except KeyboardInterrupt:

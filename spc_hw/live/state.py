@@ -21,6 +21,8 @@ class Snapshot:
     result: Floats | None = None
     """The picture or the logits of `frame`, which are all NaN if the frame is bad."""
     class_names: list[str] | None = None
+    paired: bool = True
+    """Whether the masks come in pairs."""
 
     @property
     def picture(self) -> Floats | None:

@@ -82,7 +82,7 @@ def render(snapshot: Snapshot) -> Array:
         panel = _panel(canvas, "True scene", _SIDE + 2 * _MARGIN, _PICTURE_TOP, _SIDE, _SIDE)
         _draw_picture(panel, frame.truth)
 
-    paired = frame.error is not None
+    paired = frame.error is not None and snapshot.paired
     title = "Photodiode: one reading for each mask" + ", and each pair's mean" * paired
     panel = _panel(canvas, title, _MARGIN, _TRACE_TOP, _WIDTH - 2 * _MARGIN, _TRACE_HEIGHT)
     if frame.readings_v is not None:

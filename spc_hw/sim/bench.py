@@ -12,7 +12,7 @@ from spc_hw.arrays import Array, Doubles, Floats
 from spc_hw.devices import READ_S, Samples, Sampling, Timing
 from spc_hw.mosaic import Mosaic
 from spc_hw.pictures import fit
-from spc_hw.placement import Placement
+from spc_hw.placement import Masks, Placement
 from spc_hw.sim.electronics import Electronics
 from spc_hw.sim.optics import Optics
 from spc_hw.sim.scenes import Scene, Series
@@ -63,7 +63,7 @@ class Bench:
         still = fit(picture, self._shape)
         self.scene = Series(1, lambda _: still, SimulatorSettings())
 
-    def load(self, masks: Sequence[Mosaic], timing: Timing) -> None:
+    def load(self, masks: Sequence[Mosaic] | Masks, timing: Timing) -> None:
         self._optics = self._optics_for(masks)
         self._timing = timing
 

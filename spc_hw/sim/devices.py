@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 from pydantic import PositiveFloat
 
 from spc_hw.arrays import Shape
+from spc_hw.cells import LazyCells
 from spc_hw.devices import (
     GAP_PERIODS,
     DetectorSettings,
@@ -17,6 +18,7 @@ from spc_hw.placement import Masks
 from spc_hw.sim.bench import Bench
 
 _PULSE_US = 20.0
+_MASKS_AT_ONCE = 512
 
 
 class SimDmdSettings(TriggeredDmdSettings):
@@ -51,7 +53,10 @@ class SimDmd:
             pulse_us=min(_PULSE_US, period_us / 4),
             delay_us=settings.trigger_delay_us,
         )
-        self._bench.load([masks.mosaic()], timing)
+        if isinstance(masks.cells, LazyCells):
+            self._bench.load(masks, timing)
+        else:
+            self._bench.load([part.mosaic() for part in masks.split(_MASKS_AT_ONCE, 0)], timing)
         return timing
 
     def start(self) -> None:

@@ -1,13 +1,14 @@
 """How much of the scene's light each uploaded mask sends to the photodiode."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from spc_hw.arrays import Array, Doubles, Floats, Shape
+from spc_hw.cells import LazyCells
 from spc_hw.mosaic import Mosaic
 from spc_hw.pictures import overlaps
-from spc_hw.placement import Placement
+from spc_hw.placement import Masks, Placement
 from spc_hw.sim.settings import SimulatorSettings
 
 
@@ -16,31 +17,25 @@ class Optics:
 
     def __init__(
         self,
-        masks: Sequence[Mosaic],
+        masks: Sequence[Mosaic] | Masks,
         image: Placement,
         shape: Shape,
         settings: SimulatorSettings,
         light: Floats | None = None,
     ) -> None:
-        """Each of `masks` holds one mask, or a stack of them. `light` replaces the lamp's spot."""
-        pixels = image.place(np.ones((1, *shape), np.bool_), masks[0].mirrors)
-        row_edges, column_edges = pixels.edges()
-        as_on_mirrors = np.concatenate(
-            [
-                (
-                    _coverage(row_edges, mosaic.row_edges)
-                    @ mosaic.tiles
-                    @ _coverage(column_edges, mosaic.column_edges).T
-                ).reshape(-1, shape[0] * shape[1])
-                for mosaic in masks
-            ]
-        )
+        """Each mosaic holds one mask, or a stack of them. `light` replaces the lamp's spot."""
+        edges = image.area(shape, (masks if isinstance(masks, Masks) else masks[0]).mirrors).edges()
+        self._image = image
+        if isinstance(masks, Masks):
+            self._count, self._gather = len(masks), _through_patterns(masks, edges)
+        else:
+            on = np.concatenate([_on_pixels(mosaic, edges) for mosaic in masks])
+            self._count, self._gather = len(on), lambda lit: on @ lit.ravel()
+        self._working = np.ones((1, 1), np.float32)
         if block := settings.faults.stuck_block:
-            down = _coverage(row_edges, np.array([block.top, block.top + block.height]))
-            across = _coverage(column_edges, np.array([block.left, block.left + block.width]))
-            as_on_mirrors *= 1 - (down @ across.T).ravel()
-        order = image.orient(np.arange(shape[0] * shape[1]).reshape(shape)).ravel()
-        self._on: Floats = as_on_mirrors.take(np.argsort(order), axis=1)
+            down = _coverage(edges[0], np.array([block.top, block.top + block.height]))
+            across = _coverage(edges[1], np.array([block.left, block.left + block.width]))
+            self._working = 1 - down @ across.T
         self._illumination = _illumination(shape, settings.unevenness) if light is None else light
         self._lens = None
         if settings.blur_px or any(settings.shift_px):
@@ -51,15 +46,29 @@ class Optics:
         self._leak = settings.leak
 
     def __len__(self) -> int:
-        return len(self._on)
+        return self._count
 
     def light(self, scene: Floats) -> Doubles:
         """The light for each mask, and lastly with all mirrors off. All white, all on gives 1."""
         if self._lens:
             scene = self._lens[0] @ scene @ self._lens[1].T
-        lit = (scene * self._illumination).ravel()
-        through: Doubles = np.append((self._on @ lit).astype(np.float64), 0)
+        lit = self._image.orient(scene * self._illumination)
+        through: Doubles = np.append(self._gather(lit * self._working).astype(np.float64), 0)
         return (through * (1 - self._leak) + self._leak * float(lit.sum())) / lit.size
+
+
+def _on_pixels(mosaic: Mosaic, edges: tuple[Array, Array]) -> Floats:
+    """(masks, pixels): the share of each scene pixel, as it lies on the mirrors, that is on."""
+    down, across = _coverage(edges[0], mosaic.row_edges), _coverage(edges[1], mosaic.column_edges)
+    return np.asarray(down @ mosaic.tiles @ across.T).reshape(-1, len(down) * len(across))
+
+
+def _through_patterns(masks: Masks, edges: tuple[Array, Array]) -> Callable[[Array], Array]:
+    """For a set that is too large to build: its own transform of the light on its cells."""
+    cells = masks.cells
+    assert isinstance(cells, LazyCells)
+    down, across = map(_coverage, edges, masks.edges())
+    return lambda lit: cells.light(down.T @ lit @ across)
 
 
 def _coverage(pixel_edges: Array, tile_edges: Array) -> Floats:

@@ -12,7 +12,7 @@ class Camera(nn.Module):
     def __init__(self, sensing: Sensing, network: Network, rig: RigModel) -> None:
         super().__init__()
         self.sensing, self.network, self.rig = sensing, network, rig
-        self.pixels = sensing.latent.shape[1]
+        self.pixels = sensing.pixels
         self._bound: dict[bool, list[Tensor]] = {}
 
     def forward(
@@ -23,7 +23,7 @@ class Camera(nn.Module):
         The patterns get a gradient only if they `learn`. They are rounded if they are `final`.
         """
         patterns, *prepared = self._prepare(final) if learn else self._bind(final)
-        measurements = scenes.flatten(1) @ patterns.T
+        measurements = self.sensing.measure(patterns, scenes)
         noisy = self.rig(measurements, scenes)
         with torch.autocast("cuda" if scenes.is_cuda else "cpu", torch.bfloat16, bfloat16):
             outputs = self.network.training_outputs(noisy, *prepared)

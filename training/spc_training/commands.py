@@ -15,18 +15,14 @@ from spc_hw.cli.common import (
     parse_numbers,
     report,
 )
-from spc_hw.decoding import load_decoder
 from spc_hw.errors import SpcError, require_extra
 from spc_hw.patterns import load_patterns
 from spc_hw.progress import console
-from spc_hw.scoring import evaluate
-from spc_training.flags import DataFlags, with_flags
+from spc_training.flags import NEEDED, DataFlags, with_flags
 from spc_training.settings import TrainingSettings
 
-_NEEDED = ("torch", "onnx", "onnxscript", "matplotlib")
 
-
-@with_flags()
+@with_flags(DataFlags, TrainingSettings)
 def train(
     data: DataFlags,
     settings: TrainingSettings,
@@ -44,8 +40,7 @@ def train(
     """Learn patterns with their decoder. A run that was stopped goes on when it is run again."""
     fixed = load_patterns(patterns) if patterns else None
     rig = load_calibration(calibration) if calibration else None
-    shape = data.shape(fixed.shape) if fixed else data.shape()
-    settings.count_for(shape[0] * shape[1])
+    data.shape(settings, fixed)
     checkpoint = out.with_suffix(".checkpoint")
     leading = not int(os.environ.get("RANK", 0))
     if leading:
@@ -53,10 +48,10 @@ def train(
             raise SpcError(f"There is no {checkpoint} to resume from.")
         replacing = overwrite or (checkpoint.exists() and _is_unfinished(out))
         check_npz_and_figure(out, replacing)
-    require_extra("train", "Training", *_NEEDED)
-    dataset = data.load(shape, settings)
+    require_extra("train", "Training", *NEEDED)
+    dataset = data.load(settings, fixed)
 
-    from spc_hw.figures import draw_evaluation, save
+    from spc_hw.figures import draw_validation, save
     from spc_training.trainer import finish, fit
 
     afresh = overwrite and not resume
@@ -74,11 +69,8 @@ def train(
         checkpoint.unlink()
     else:
         console.print(f"To go on from {checkpoint}, run the same command again.")
-    decoder, figure = load_decoder(learned), out.with_suffix(".png")
-    noise = trainer.recipe.settings.noise
-    result = evaluate(decoder, dataset.validation, dataset.validation_labels, noise)
-    source = f"held-out scenes from {dataset.name}"
-    save(draw_evaluation(decoder, dataset.validation, result, noise, source), figure)
+    figure = out.with_suffix(".png")
+    save(draw_validation(learned, dataset, trainer.recipe.settings.noise), figure)
     report({"patterns": str(out), "picture": str(figure), **learned.meta.scores}, as_json)
 
 
@@ -86,7 +78,7 @@ def _is_unfinished(path: Path) -> bool:
     return path.is_file() and (load_patterns(path).meta.training or {}).get("finished") is False
 
 
-@with_flags(without=("prior", "prior_mean", "prior_spread"))
+@with_flags(DataFlags, TrainingSettings, without=("prior", "prior_mean", "prior_spread"))
 def sweep(
     data: DataFlags,
     settings: TrainingSettings,
@@ -98,12 +90,11 @@ def sweep(
     as_json: Json = False,
 ) -> None:
     """Train over a grid of priors and draw heat maps. The budget is that of each run."""
-    shape = data.shape()
-    settings.count_for(shape[0] * shape[1])
+    data.shape(settings)
     axes = parse_numbers(means, "--means"), parse_numbers(spreads, "--spreads")
-    require_extra("train", "Training", *_NEEDED)
+    require_extra("train", "Training", *NEEDED)
 
     from spc_training.sweep import Grid, run_sweep
 
     grid = Grid([kind.strip().lower() for kind in priors.split(",")], *axes, repeats)
-    report(run_sweep(data.load(shape, settings), settings, grid, out), as_json)
+    report(run_sweep(data.load(settings), settings, grid, out), as_json)

@@ -1,4 +1,4 @@
-"""The flags that `spc train` and `spc sweep` share. This file does not import torch."""
+"""The flags that the training commands share. This file does not import torch."""
 
 import inspect
 from collections.abc import Callable
@@ -7,17 +7,22 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from spc_hw.arrays import Shape
 from spc_hw.cli.common import parse_size
 from spc_hw.data import Dataset, load_dataset
-from spc_hw.errors import SpcError, explain
+from spc_hw.errors import SpcError
+from spc_hw.operators.blocks import whole_blocks
+from spc_hw.patterns import PatternSet
 from spc_hw.settings import Settings
 from spc_training.settings import TrainingSettings
 
 Command = Callable[..., None]
+NEEDED = ("torch", "onnx", "onnxscript", "matplotlib")
 SIDES = range(4, 257)
+CROP = (64, 64)
+"""About the size of the scenes from which block patterns are learned."""
 
 
 class DataFlags(Settings):
@@ -27,28 +32,37 @@ class DataFlags(Settings):
     augment: bool = Field(True, description="Fill a small set up with random views.")
     data_dir: Path | None = Field(None, description="The folder that holds a named set's files.")
 
-    def shape(self, default: Shape = (32, 32)) -> Shape:
+    def shape(self, settings: TrainingSettings, fixed: PatternSet | None = None) -> Shape:
+        """That of the scenes."""
+        block = fixed.block.shape if fixed and fixed.block else settings.block_shape
+        if fixed and not block and self.size is None:
+            return fixed.shape
+        default = whole_blocks(CROP, block) if block else (32, 32)
         shape = default if self.size is None else parse_size(self.size)
         if shape is None or not all(side in SIDES for side in shape):
             raise SpcError("--size must be like 32 or 64x48, with sides from 4 to 256.")
-        return shape
+        if not fixed:
+            settings.count_for(shape[0] * shape[1])
+        return whole_blocks(shape, block or (1, 1))
 
-    def load(self, shape: Shape, settings: TrainingSettings) -> Dataset:
+    def load(self, settings: TrainingSettings, fixed: PatternSet | None = None) -> Dataset:
         if self.labels and settings.task != "classify":
             raise SpcError("--labels is for --task classify.")
         return load_dataset(
             self.data,
-            shape,
+            self.shape(settings, fixed),
             labels=settings.task == "classify" and (self.labels or True),
             augment=self.augment,
+            crops=bool(settings.block or (fixed and fixed.block)),
             data_dir=self.data_dir,
             seed=settings.seed,
         )
 
 
-def with_flags(*, without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
-    """Make each field of a command's two leading arguments, its data and settings, a flag."""
-    models = (DataFlags, TrainingSettings)
+def with_flags(
+    *models: type[Settings], without: tuple[str, ...] = ()
+) -> Callable[[Command], Command]:
+    """Make each field of a command's leading arguments, which are of these `models`, a flag."""
 
     def decorate(command: Command) -> Command:
         @wraps(command)
@@ -56,11 +70,7 @@ def with_flags(*, without: tuple[str, ...] = ()) -> Callable[[Command], Command]
             given = [
                 {n: flags.pop(n) for n in model.model_fields if n in flags} for model in models
             ]
-            try:
-                checked = [model(**values) for model, values in zip(models, given, strict=True)]
-            except ValidationError as error:
-                raise SpcError(explain(error)) from error
-            command(*checked, **flags)
+            command(*(m.checked(**v) for m, v in zip(models, given, strict=True)), **flags)
 
         keyword = inspect.Parameter.KEYWORD_ONLY
         shared = [

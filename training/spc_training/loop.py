@@ -79,6 +79,7 @@ class Trainer:
         return {
             "recipe": self._settings.recipe,
             "noise": self._settings.noise,
+            "relative_noise": self._settings.relative_noise,
             "calibration": self.recipe.calibration and self.recipe.calibration.identity,
             "epochs": round(position.step * self.batch / len(self.recipe.dataset.training), 2),
             "minutes": round(position.seconds / 60, 1),
@@ -146,7 +147,7 @@ class Trainer:
     def _regularisation(self, measurements: Tensor, done: float) -> Tensor:
         settings = self._settings
         # What patterns of unit length would measure, so that one prior suits every size.
-        scaled = measurements / math.sqrt(self._camera.pixels)
+        scaled = measurements.flatten(0, -2) / math.sqrt(self._camera.pixels)
         prior = prior_divergence(scaled, settings.prior, settings.prior_mean, settings.prior_spread)
         rho: float = settings.rho * _FIRST_RHO_SHARE ** (1 - done)
         return settings.prior_weight * prior + rho * self._camera.sensing.penalty()

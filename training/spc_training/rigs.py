@@ -18,10 +18,16 @@ GAIN_NOISE = 0.003
 class RigModel(nn.Module):
     """Even light and white noise, for when the rig is not known."""
 
-    def __init__(self, noise: float, pixels: int) -> None:
-        """`noise` is the spread of a measurement, as a share of the all-white signal."""
+    def __init__(self, noise: float, pixels: int, relative: float = 0) -> None:
+        """The spread of a measurement is `noise` of the all-white signal, and `relative` of the
+        scene's mean measurement."""
         super().__init__()
-        self.noise = noise * pixels
+        self.noise, self._relative = noise * pixels, relative
+
+    def spread(self, measurements: Tensor) -> Tensor:
+        """That of the additive noise, for each scene."""
+        level = measurements.abs().mean(tuple(range(1, measurements.ndim)), keepdim=True)
+        return torch.hypot(self._relative * level, level.new_tensor(self.noise))
 
     def lit(self, patterns: Tensor) -> Tensor:
         """Patterns (count, pixels) as the light makes them act on the scene."""
@@ -29,11 +35,12 @@ class RigModel(nn.Module):
 
     def forward(self, measurements: Tensor, scenes: Tensor) -> Tensor:
         """Disturb measurements. The level varies from scene to scene, around `noise`."""
-        if not self.noise:
+        if not (self.noise or self._relative):
             return measurements
-        level = 1.5 * torch.rand_like(measurements[:, :1])
+        spread = self.spread(measurements)
+        level = 1.5 * torch.rand_like(spread)
         additive, relative = torch.randn_like(measurements), torch.randn_like(measurements)
-        return measurements + level * (self.noise * additive + GAIN_NOISE * measurements * relative)
+        return measurements + level * (spread * additive + GAIN_NOISE * measurements * relative)
 
 
 class MeasuredRig(RigModel):

@@ -3,7 +3,19 @@
 import torch
 from torch import Tensor, nn
 
+from spc_hw.arrays import Shape
 from spc_training.settings import Entries
+
+
+def cut(pictures: Tensor, block: Shape) -> Tensor:
+    """(batch, H, W) as (batch, rows of blocks, columns of blocks, pixels of a block)."""
+    blocks = torch.unflatten(torch.unflatten(pictures, 2, (-1, block[1])), 1, (-1, block[0]))
+    return blocks.transpose(2, 3).flatten(3)
+
+
+def join(blocks: Tensor, block: Shape) -> Tensor:
+    """The inverse of `cut`."""
+    return torch.unflatten(blocks, 3, block).transpose(2, 3).flatten(3).flatten(1, 2)
 
 
 class Sensing(nn.Module):
@@ -13,12 +25,20 @@ class Sensing(nn.Module):
     soft = False
     """Whether the patterns differ, while they learn, from those that would be saved."""
 
-    def __init__(self, patterns: Tensor) -> None:
+    def __init__(self, patterns: Tensor, block: Shape | None = None) -> None:
+        """With a `block`, the patterns have that size and measure each block of the scene."""
         super().__init__()
+        self.block, self.pixels = block, patterns.shape[-1]
         self.register_buffer("latent", patterns, persistent=False)
 
     def forward(self, final: bool = True) -> Tensor:
         return self.latent
+
+    def measure(self, patterns: Tensor, scenes: Tensor) -> Tensor:
+        """Scenes (batch, H, W) to (batch, count), or to (batch, rows, columns, count) by block."""
+        if self.block is None:
+            return scenes.flatten(1) @ patterns.T
+        return cut(scenes, self.block) @ patterns.T
 
     def penalty(self) -> Tensor | float:
         return 0.0
@@ -34,8 +54,10 @@ class LearnedSensing(Sensing):
     the values themselves until the end, with a penalty that drives them to ±1.
     """
 
-    def __init__(self, start: Tensor, entries: Entries, soft: bool) -> None:
-        super().__init__(start)
+    def __init__(
+        self, start: Tensor, entries: Entries, soft: bool, block: Shape | None = None
+    ) -> None:
+        super().__init__(start, block)
         self.latent = nn.Parameter(start.clamp(-1, 1))
         self._entries = entries
         self.soft = soft and entries != "dense"

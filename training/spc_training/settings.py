@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from spc_hw.arrays import Shape
 from spc_hw.errors import SpcError
 from spc_hw.linear import TYPICAL_NOISE
 from spc_hw.settings import Settings
@@ -21,6 +22,9 @@ class TrainingSettings(Settings):
     count: int | None = Field(
         None, gt=0, description="Patterns. [default: a tenth of the pixels, at most 200]"
     )
+    block: int | None = Field(
+        None, ge=4, le=64, description="Learn patterns of this side, for block after block."
+    )
     entries: Entries = Field("pm1", description="The patterns' values: pm1 (±1), 01 or dense.")
     binarise: Literal["sign", "penalty"] | None = Field(
         None, description="sign or penalty. [default: sign, but penalty for the paper recipe]"
@@ -32,6 +36,9 @@ class TrainingSettings(Settings):
     prior_weight: float = Field(0.01, ge=0, description="Of the KL term in the loss.")
     noise: float = Field(
         TYPICAL_NOISE, ge=0, le=1, description="On each measurement, as a share of all white."
+    )
+    relative_noise: float = Field(
+        0.0, ge=0, le=1, description="More, as a share of the scene's mean |measurement|."
     )
     minutes: float | None = Field(
         None, gt=0, description="Time to train for. [default: 10; 100 epochs for the paper recipe]"
@@ -48,8 +55,13 @@ class TrainingSettings(Settings):
         "auto", description="auto, float32 or bfloat16."
     )
 
+    @property
+    def block_shape(self) -> Shape | None:
+        return (self.block, self.block) if self.block else None
+
     def count_for(self, pixels: int) -> int:
         """The number of patterns: by default a tenth of the pixels, up to what a DLPC900 holds."""
+        pixels = self.block**2 if self.block else pixels
         count = self.count or min(max(pixels // 10, 1), 200)
         most = min(pixels, _MOST_PATTERN_VALUES // pixels)
         if count > most:

@@ -11,6 +11,7 @@ from spc_hw.linear import dct_matrix
 from spc_hw.pictures import resampler
 from spc_training.networks.base import exact
 from spc_training.rigs import GAIN_NOISE
+from spc_training.settings import TrainingSettings
 
 _ROUNDING = 2e-4  # as a gain error, what float32 does to a noise-free fit
 _MOST_SCENES = 2**14
@@ -82,16 +83,18 @@ class SecondMoment(nn.Module):
         # Half whitened: the weak directions are heard, and the strong ones still lead.
         return components.mul(strengths**-1.5 * self.level() / strengths.mean().sqrt())
 
-    def wiener(self, patterns: Tensor, noise: float) -> tuple[Tensor, Tensor]:
+    def wiener(self, patterns: Tensor, noise: float, share: float = 0) -> tuple[Tensor, Tensor]:
         """The best linear decoder for y = P x + n, and the mean squared error that it leaves.
 
         Returns W = (P C Pᵀ + N)⁻¹ P C with shape (count, pixels), for x ≈ y W. Each measurement
         has additive noise of spread `noise`, and unless that is 0, a gain error of `GAIN_NOISE`.
+        `share` adds noise in proportion to the mean size of the measurements.
         """
         cross = self(patterns)
         gram = cross @ patterns.T
         relative = GAIN_NOISE if noise else _ROUNDING
-        gram = gram + torch.diag(noise**2 + relative**2 * gram.diagonal())
+        variance = noise**2 + (share * gram.diagonal().clamp(min=1e-12).sqrt().mean()) ** 2
+        gram = gram + torch.diag(variance + relative**2 * gram.diagonal())
         gain = torch.linalg.inv(gram.double()).float() @ cross
         return gain, (self.energy() - (gain * cross).sum()) / patterns.shape[1]
 
@@ -105,13 +108,14 @@ class LinearModel(nn.Module):
     down: Tensor
     across: Tensor
 
-    def __init__(self, scenes: Floats, enlarged_from: Shape | None, noise: float) -> None:
-        """`noise` is the spread of a measurement, as a share of the all-white signal."""
+    def __init__(
+        self, scenes: Floats, enlarged_from: Shape | None, settings: TrainingSettings
+    ) -> None:
         super().__init__()
         count, rows, columns = scenes.shape
         self.shape = enlarged_from or (rows, columns)
         self._enlarged = self.shape != (rows, columns)
-        self._noise = noise * rows * columns
+        self._noises = settings.noise * rows * columns, settings.relative_noise
         self.register_buffer("down", torch.tensor(resampler(self.shape[0], rows)))
         self.register_buffer("across", torch.tensor(resampler(self.shape[1], columns)))
         some = torch.randperm(count)[: min(_MOST_SCENES, _MOST_PIXELS // (rows * columns))]
@@ -138,7 +142,7 @@ class LinearModel(nn.Module):
         return (self.down.T @ pictures @ self.across).flatten(1)
 
     def wiener(self, acting: Tensor) -> tuple[Tensor, Tensor]:
-        return self.moment.wiener(acting, self._noise)
+        return self.moment.wiener(acting, *self._noises)
 
     def good_patterns(self, count: int) -> Tensor:
         """Real-valued rows of unit spread that span about what is best for a linear decoder.

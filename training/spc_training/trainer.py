@@ -21,14 +21,14 @@ from spc_training.export import export_decoder
 from spc_training.hardware import Hardware
 from spc_training.loop import Trainer
 from spc_training.networks.base import Direct, Network
+from spc_training.recipes.base import Recipe
 from spc_training.recipes.default import DefaultRecipe
+from spc_training.recipes.local import BlockRecipe, TransformRecipe
 from spc_training.recipes.paper import PaperRecipe
 from spc_training.rigs import rig_noise
 from spc_training.settings import TrainingSettings
 from spc_training.tuning.graph import with_mixing
 from spc_training.validation import honest_scale
-
-_RECIPES = {"default": DefaultRecipe, "paper": PaperRecipe}
 
 
 def train(
@@ -72,9 +72,12 @@ def fit(
     if settings.task == "classify" and not dataset.class_names:
         raise SpcError("To classify, the data set needs labels. Load it with labels=True.")
     if patterns:
-        if patterns.shape != dataset.shape or settings.count not in (None, patterns.count):
-            raise SpcError(f"The size and count must be the patterns': {patterns.patterns.shape}.")
-        settings = settings.model_copy(update={"count": patterns.count})
+        patterns = patterns.covering(dataset.shape)
+        count = (patterns.block or patterns).count
+        if settings.count not in (None, count) or settings.block:
+            raise SpcError(f"With fixed patterns, leave out --count and --block: they are {count}.")
+        settings = settings.model_copy(update={"count": count})
+    kind = _recipe_for(settings, patterns, calibration)
     if calibration:
         settings = settings.model_copy(update={"noise": rig_noise(calibration)})
     network = decoder if decoder is None or isinstance(decoder, Network) else Direct(decoder)
@@ -86,12 +89,23 @@ def fit(
     hardware = Hardware(settings)
     with hardware.use(), progress(title) as report:
         hardware.seed(settings.seed)
-        recipe = _RECIPES[settings.recipe](
-            dataset, settings, hardware.device, network, patterns, calibration
-        )
+        recipe = kind(dataset, settings, hardware.device, network, patterns, calibration)
         trainer = Trainer(recipe, hardware, saved)
         trainer.run((lambda *_: None) if hardware.rank else report)
     return trainer
+
+
+def _recipe_for(
+    settings: TrainingSettings, patterns: PatternSet | None, calibration: Calibration | None
+) -> type[Recipe]:
+    usual = settings.recipe == "default" and settings.task == "recover" and not calibration
+    if settings.block or (patterns and patterns.block):
+        if not usual:
+            raise SpcError("Blocks go with neither --task classify, --recipe nor --calibration.")
+        return BlockRecipe
+    if patterns and patterns.operator.structure and usual:
+        return TransformRecipe
+    return DefaultRecipe if settings.recipe == "default" else PaperRecipe
 
 
 def describe_run(dataset: Dataset, settings: TrainingSettings) -> dict[str, Any]:
@@ -117,17 +131,20 @@ def finish(trainer: Trainer) -> PatternSet:
     recipe = trainer.recipe
     dataset, settings = recipe.dataset, recipe.settings
     last = _LogProbabilities(honest_scale(recipe)) if recipe.classes else nn.Hardtanh(0, 1)
-    decoder, values = recipe.camera.finished()[1], recipe.camera.sensing().detach()
-    patterns = PatternSet(values.reshape(-1, *dataset.shape).cpu().numpy())
+    decoder, patterns = recipe.camera.finished()[1], PatternSet(recipe.learned())
     model = export_decoder(nn.Sequential(decoder, last).cpu(), patterns, dataset.validation[:32])
     if recipe.calibration:
         # Like any other, this decoder is given measurements as of even light. It undoes that.
-        evening = evening_matrix(patterns, recipe.calibration.light(dataset.shape))
+        evening = evening_matrix(patterns.patterns, recipe.calibration.light(dataset.shape))
         model = with_mixing(model, np.linalg.inv(evening))
     names = list(dataset.class_names or []) if recipe.classes else None
-    exported = load_decoder(PatternSet(patterns.patterns, model, Meta(class_names=names)))
+    exported = load_decoder(PatternSet(patterns.operator, model, Meta(class_names=names)))
     scores = evaluate(
-        exported, dataset.validation, dataset.validation_labels, settings.noise
+        exported,
+        dataset.validation,
+        dataset.validation_labels,
+        settings.noise,
+        settings.relative_noise,
     ).scores
     prior = {
         "kind": settings.prior,
@@ -145,4 +162,4 @@ def finish(trainer: Trainer) -> PatternSet:
         scores={f"validation_{name}": score for name, score in scores.items()},
         demo_scene=suitable_drawing(dataset.validation),
     )
-    return PatternSet(patterns.patterns, model, meta)
+    return PatternSet(patterns.operator, model, meta)

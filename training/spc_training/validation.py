@@ -69,8 +69,9 @@ def _decoded(recipe: Recipe) -> Iterator[tuple[Array, Array]]:
     camera.eval()
     for start in range(0, len(validation), recipe.batch):
         scenes = torch.tensor(validation[start : start + recipe.batch], dtype=torch.float32)
-        noise = camera.rig.noise * torch.randn(len(scenes), len(patterns), generator=generator)
-        results = decoder(scenes.to(device).flatten(1) @ patterns.T + noise.to(device)).cpu()
+        measurements = camera.sensing.measure(patterns, scenes.to(device))
+        noise = torch.randn(measurements.shape, generator=generator).to(device)
+        results = decoder(measurements + camera.rig.spread(measurements) * noise).cpu()
         if results.shape[1:] != wanted:
             raise SpcError(f"The decoder must give {wanted} a scene, not {(*results.shape[1:],)}.")
         if not results.isfinite().all():

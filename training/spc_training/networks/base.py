@@ -63,6 +63,27 @@ class BoundDecoder(nn.Module):
         return results
 
 
+class Mixer(nn.Module):
+    """Updates each place's features (batch, channels, rows, columns) from its neighbours'."""
+
+    def __init__(self, channels: int, bias: bool = True) -> None:
+        super().__init__()
+        self.look_around = nn.Conv2d(channels, channels, 3, padding=1, groups=channels, bias=bias)
+        self.widen = nn.Conv2d(channels, 2 * channels, 1, bias=bias)
+        self.narrow = nn.Conv2d(2 * channels, channels, 1, bias=bias)
+
+    def forward(self, features: Tensor, gate: Tensor | None = None) -> Tensor:
+        wide = self.widen(features + self.look_around(features)).relu_()
+        change: Tensor = self.narrow(wide if gate is None else wide * gate)
+        return features + change
+
+
+def zeroed(layer: nn.Module) -> nn.Module:
+    for parameter in layer.parameters():
+        nn.init.zeros_(parameter)
+    return layer
+
+
 def hidden_weights(module: nn.Module) -> list[Tensor]:
     """Those of the linear and convolutional layers that are neither last nor narrow."""
     layers = [m for m in module.modules() if isinstance(m, nn.Conv2d | nn.Linear)]

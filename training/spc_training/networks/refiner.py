@@ -7,19 +7,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from spc_hw.arrays import Shape
-from spc_training.networks.base import Network, brightness_of, exact
+from spc_training.networks.base import Mixer, Network, brightness_of, exact, zeroed
 from spc_training.statistics import LinearModel
 
 _BLOCK = 4
 _SUMMARY = 96
 _CONTEXT = 128
 _SKETCH = 8
-
-
-def _zeroed(layer: nn.Module) -> nn.Module:
-    for parameter in layer.parameters():
-        nn.init.zeros_(parameter)
-    return layer
 
 
 class _Overview(nn.Module):
@@ -37,7 +31,7 @@ class _Overview(nn.Module):
         )
         self.sketch = nn.Linear(_CONTEXT, grid[0] * grid[1] * _SKETCH)
         self.read_sketch = nn.Conv2d(_SKETCH, channels, 1)
-        self.gates = _zeroed(nn.Linear(_CONTEXT, stages * 2 * channels))
+        self.gates = zeroed(nn.Linear(_CONTEXT, stages * 2 * channels))
 
     def forward(self, summary: Tensor) -> tuple[Tensor, Sequence[Tensor]]:
         context = self.second(self.first(summary).relu()).relu()
@@ -55,10 +49,8 @@ class _Stage(nn.Module):
         self.read = nn.Conv2d(_BLOCK**2, channels, 1)
         self.read_misfit = None if first else nn.Conv2d(_BLOCK**2, channels, 1)
         self.position = nn.Parameter(torch.zeros(1, channels, *grid))
-        self.look_around = nn.Conv2d(channels, channels, 3, padding=1, groups=channels)
-        self.widen = nn.Conv2d(channels, 2 * channels, 1)
-        self.narrow = nn.Conv2d(2 * channels, channels, 1)
-        self.write = _zeroed(nn.Conv2d(channels, _BLOCK**2, 1))
+        self.mix = Mixer(channels)
+        self.write = zeroed(nn.Conv2d(channels, _BLOCK**2, 1))
 
     def forward(
         self, estimate: Tensor, misfit: Tensor | None, features: Tensor | None, gate: Tensor | None
@@ -69,8 +61,7 @@ class _Stage(nn.Module):
             seen = seen + features
         if misfit is not None and self.read_misfit:
             seen = seen + self.read_misfit(self._blocks(10 * misfit))
-        wide = self.widen(seen + self.look_around(seen)).relu_()
-        seen = seen + self.narrow(wide if gate is None else wide * gate)
+        seen = self.mix(seen, gate)
         proposal = estimate + 0.25 * self.write(seen).permute(0, 2, 3, 1).flatten(1)
         return proposal.relu(), seen  # light is never negative
 

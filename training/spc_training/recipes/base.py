@@ -9,6 +9,7 @@ from torch import Tensor
 
 from spc_hw.calibration import Calibration
 from spc_hw.data import Dataset
+from spc_hw.operators import Blocks, Matrix, Operator
 from spc_hw.patterns import PatternSet
 from spc_training.camera import Camera
 from spc_training.networks.base import Network
@@ -36,17 +37,17 @@ class Recipe(ABC):
     ) -> None:
         """`network` replaces the recipe's own, and `fixed` patterns are not learned."""
         self.dataset, self.settings = dataset, settings
-        self.pixels = dataset.shape[0] * dataset.shape[1]
+        self.block = fixed.block.shape if fixed and fixed.block else settings.block_shape
+        self.pixels = math.prod(self.block or dataset.shape)
+        """Those of one pattern."""
         self.classes = len(dataset.class_names or []) if settings.task == "classify" else 0
-        self.count = settings.count_for(self.pixels)
-        self.learns_patterns = fixed is None
-        soft = (settings.binarise or self.default_binarise) == "penalty"
-        sensing = (
-            LearnedSensing(self._start(), settings.entries, soft)
-            if fixed is None
-            else Sensing(torch.from_numpy(fixed.matrix))
+        self.count = (fixed.block or fixed).count if fixed else settings.count_for(self.pixels)
+        self.fixed, self.learns_patterns = fixed, fixed is None
+        sensing = self._sensing()
+        self.calibration, rig = (
+            calibration,
+            RigModel(settings.noise, self.pixels, settings.relative_noise),
         )
-        self.calibration, rig = calibration, RigModel(settings.noise, self.pixels)
         if calibration:
             signed = fixed.kind != "0/1" if fixed else settings.entries != "01"
             rig = MeasuredRig(calibration, dataset.shape, self.count, signed)
@@ -61,6 +62,21 @@ class Recipe(ABC):
     @property
     def steps_per_pattern_step(self) -> int:
         return 1
+
+    def _sensing(self) -> Sensing:
+        if fixed := self.fixed:
+            rows = fixed.block.flat if fixed.block else fixed.matrix
+            return Sensing(torch.from_numpy(rows), self.block)
+        soft = (self.settings.binarise or self.default_binarise) == "penalty"
+        return LearnedSensing(self._start(), self.settings.entries, soft, self.block)
+
+    def learned(self) -> Operator:
+        """The patterns as they stand."""
+        if self.fixed:
+            return self.fixed.operator
+        values = self.camera.sensing().detach().cpu().numpy()
+        matrix = Matrix(values.reshape(-1, *(self.block or self.dataset.shape)))
+        return Blocks(matrix, self.dataset.shape) if self.block else matrix
 
     @abstractmethod
     def _start(self) -> Tensor:

@@ -18,7 +18,7 @@ from spc_training.statistics import LinearModel
 _SMALL_PIXELS = 32 * 32
 _DESIGN_STEPS = 300
 _DESIGN_RATE = 0.03
-_KERNEL_RATE, _OTHER_RATE, _PATTERN_RATE = 0.025, 0.003, 0.03
+_KERNEL_RATE, _OTHER_RATE = 0.025, 0.003
 _WEIGHT_DECAY, _CLASSIFIER_WEIGHT_DECAY = 0.02, 0.1
 _PICTURE_WEIGHT = 0.5
 _MOVED_SHARE, _CONTRAST_SPREAD = 0.6, 0.2
@@ -31,6 +31,7 @@ class DefaultRecipe(Recipe):
     default_minutes = 10.0
     default_binarise = "sign"
     freeze_at = 0.7
+    pattern_rate = 0.03
 
     @property
     def batch(self) -> int:
@@ -43,7 +44,7 @@ class DefaultRecipe(Recipe):
 
     @cached_property
     def _linear(self) -> LinearModel:
-        return LinearModel(self.dataset.training, self.dataset.enlarged_from, self.settings.noise)
+        return LinearModel(self.dataset.training, self.dataset.enlarged_from, self.settings)
 
     def _start(self) -> Tensor:
         return 0.3 * self._linear.good_patterns(self.count)
@@ -57,7 +58,6 @@ class DefaultRecipe(Recipe):
 
     def _optimisers(self) -> list[torch.optim.Optimizer]:
         network = self.camera.network
-        self._linear.to(self.camera.sensing.latent.device)  # a network of one's own lacks it
         kernels = network.kernels()
         others = [p for p in network.parameters() if all(p is not kernel for kernel in kernels)]
         groups = [{"params": others}, {"params": list(self.camera.sensing.parameters())}]
@@ -70,7 +70,7 @@ class DefaultRecipe(Recipe):
         if not self.learns_patterns:
             return
         sensing = self.camera.sensing
-        linear = self._linear
+        linear = self._linear.to(sensing.latent.device)  # a network of one's own lacks it
         optimiser = torch.optim.Adam(sensing.parameters(), fused=True)
         steps = math.ceil(min(_DESIGN_STEPS, most_steps / self.steps_per_pattern_step))
         for step in range(steps):
@@ -88,7 +88,7 @@ class DefaultRecipe(Recipe):
         """A classifier soon knows its scenes by heart, unless they move and change in contrast."""
         if not self.classes:
             return scenes
-        linear, count, device = self._linear, len(scenes), scenes.device
+        linear, count, device = self._linear.to(scenes.device), len(scenes), scenes.device
         moved = torch.rand(count, 1, device=device) < _MOVED_SHARE
         rows, columns = (_shifted(side, moved) for side in linear.shape)
         each = torch.arange(count, device=device)[:, None, None]
@@ -112,7 +112,7 @@ class DefaultRecipe(Recipe):
         for group in muon.param_groups:
             group["lr"] = _KERNEL_RATE * rate
         adam.param_groups[0]["lr"] = _OTHER_RATE * rate
-        adam.param_groups[1]["lr"] = _PATTERN_RATE * pace * max(1 - done / self.freeze_at, 0)
+        adam.param_groups[1]["lr"] = self.pattern_rate * pace * max(1 - done / self.freeze_at, 0)
 
 
 def _shifted(side: int, moved: Tensor) -> Tensor:
@@ -122,9 +122,9 @@ def _shifted(side: int, moved: Tensor) -> Tensor:
     return (torch.arange(side, device=moved.device) + shifts).clamp(0, side - 1)
 
 
-def log_error(pictures: Tensor, scenes: Tensor) -> Tensor:
+def log_error(pictures: Tensor, scenes: Tensor, floor: float = 1e-6) -> Tensor:
     """The mean of each picture's log squared error, which is PSNR but for sign and scale."""
     error = pictures - scenes
     # Going past black where the scene is black, or past white, costs nothing once clipped.
     harmless = ((scenes <= 0) & (error < 0)) | ((scenes >= 1) & (error > 0))
-    return (error.masked_fill(harmless, 0).square().mean((1, 2)) + 1e-6).log().mean()
+    return (error.masked_fill(harmless, 0).square().mean((1, 2)) + floor).log().mean()

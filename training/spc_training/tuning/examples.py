@@ -64,7 +64,7 @@ def _dither_side(cell_mirrors: int) -> int:
 def _times_scene(masks: Masks, scene: Floats, placement: Placement, side: int) -> Masks:
     thresholds = (np.arange(side**2).reshape(side, side) + 0.5) / side**2
     lit = placement.orient(scene)[:, None, :, None] > thresholds[:, None, :]
-    cells = masks.cells[:, :, None, :, None] & lit
+    cells = np.asarray(masks.cells)[:, :, None, :, None] & lit
     fine = cells.reshape(len(masks), *(side * length for length in masks.cells.shape[1:]))
     return replace(masks, cells=fine, cell_mirrors=masks.cell_mirrors // side)
 

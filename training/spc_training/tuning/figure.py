@@ -4,7 +4,7 @@ from matplotlib.figure import Figure
 
 from spc_hw.decoding import load_decoder
 from spc_hw.figures import COLUMNS, describe_results, draw_rows
-from spc_hw.linear import linear_gain
+from spc_hw.linear import quick_estimate
 from spc_hw.patterns import PatternSet
 from spc_training.tuning.examples import Examples
 from spc_training.tuning.tuner import Tuned
@@ -16,7 +16,7 @@ def draw_tuning(original: PatternSet, tuned: Tuned, examples: Examples) -> Figur
     measurements = examples.measurements[frames]
     old, new = load_decoder(original), load_decoder(tuned.patterns)
     if examples.scenes is None:
-        scenes = (measurements @ linear_gain(original)).reshape(-1, *original.shape)
+        scenes = quick_estimate(original.operator)(measurements)
         rows = {"Linear estimate": scenes}
     else:
         scenes = examples.scenes[frames]

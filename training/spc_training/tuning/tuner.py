@@ -47,6 +47,9 @@ def tunable_decoder(patterns: PatternSet) -> bytes:
     """The set's model, once its torch copy is seen to compute what onnxruntime does."""
     if patterns.decoder_onnx is None:
         raise SpcError("These patterns have no decoder to tune. Run spc train --patterns first.")
+    if patterns.operator.structure:
+        family = patterns.operator.structure.family
+        raise SpcError(f"Fine-tuning is for learned patterns, not {family}. Use a --calibration.")
     measurements = patterns.measure(np.random.default_rng(0).random((2, *patterns.shape)))
     expected, graph = load_decoder(patterns)(measurements), Graph(patterns.decoder_onnx)
     with suppress(RuntimeError, TypeError, KeyError, ValueError), torch.no_grad():

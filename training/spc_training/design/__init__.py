@@ -1,0 +1,1 @@
+"""The constrained projections of Shah, Kotwal and Rajwade, for block after block."""
