@@ -20,8 +20,14 @@ from spc_hw.methods import METHODS
 from spc_hw.patterns import PatternSet, load_patterns
 
 HASH_KEY = "pattern_hash"
+_LARGEST = 1e15  # sums of their squares still fit in float32
 _OUTSIDE_FOLDER_KEY = "session.model_external_initializers_file_folder_path"
-_PIXELS_PER_BATCH = 2**15  # small enough that a network's features stay in the cache
+
+
+def unusable(values: Floats) -> str | None:
+    """What is wrong with these measurements, if anything."""
+    usable = np.abs(values).max(initial=0) < _LARGEST
+    return None if usable else f"The measurements hold NaN or infinity, or exceed {_LARGEST:g}."
 
 
 class Decoder(ABC):
@@ -29,6 +35,7 @@ class Decoder(ABC):
 
     own_scale = False
     """Whether it takes measurements on any scale, and not only those of scenes in [0, 1]."""
+    pixels_at_once = 2**15  # few enough that a network's features stay in the cache
 
     def __init__(self, patterns: PatternSet) -> None:
         self.patterns = patterns
@@ -44,13 +51,16 @@ class Decoder(ABC):
         count = self.patterns.count
         if values.ndim not in (1, 2) or values.shape[-1] != count:
             raise SpcError(f"Expected {count} measurements a frame, not the shape {values.shape}.")
-        if not np.isfinite(values).all():
-            raise SpcError("The measurements hold NaN or infinity.")
+        if problem := unusable(values):
+            raise SpcError(problem)
         batch = values.reshape(-1, count)
         results = np.empty((len(batch), *self.output_shape), np.float32)
-        step = max(_PIXELS_PER_BATCH // self.patterns.pixels, 1)
+        step = max(self.pixels_at_once // self.patterns.pixels, 1)
         for start in range(0, len(batch), step):
-            results[start : start + step] = self._decode(batch[start : start + step])
+            part, wanted = self._decode(batch[start : start + step]), results[start : start + step]
+            if np.shape(part) != wanted.shape:
+                raise SpcError(f"The decoder gave the shape {np.shape(part)}, not {wanted.shape}.")
+            wanted[:] = part
         if not np.isfinite(results).all():
             raise SpcError("The decoder gave NaN or infinity, so it is faulty. Train it again.")
         return results.reshape(*values.shape[:-1], *self.output_shape)
@@ -95,8 +105,11 @@ class ClassicalDecoder(Decoder):
 class OnnxDecoder(Decoder):
     """The pattern file's own model, which must carry the hash of these patterns."""
 
-    def __init__(self, patterns: PatternSet, threads: int | None = None) -> None:
+    def __init__(
+        self, patterns: PatternSet, threads: int | None = None, provider: str = "cpu"
+    ) -> None:
         super().__init__(patterns)
+        provider = _provider_named(provider)
         options = onnxruntime.SessionOptions()
         # Leave cores for acquisition. The networks are too small to gain from many threads.
         options.intra_op_num_threads = threads or min(max((os.cpu_count() or 1) // 2, 1), 4)
@@ -106,10 +119,12 @@ class OnnxDecoder(Decoder):
         options.log_severity_level = 4
         try:
             self._session = onnxruntime.InferenceSession(
-                patterns.decoder_onnx, options, providers=["CPUExecutionProvider"]
+                patterns.decoder_onnx, options, providers=[provider]
             )
         except Exception as error:  # onnxruntime's errors share no narrower base
             raise SpcError(f"'decoder_onnx' is not a model that can run: {error}") from error
+        if provider not in self._session.get_providers():
+            raise SpcError(f"{provider} did not start. Check its libraries and its device.")
 
         if self._session.get_modelmeta().custom_metadata_map.get(HASH_KEY) != patterns.hash:
             raise SpcError(
@@ -143,9 +158,18 @@ class OnnxDecoder(Decoder):
             results: Floats = self._session.run([self._output], inputs)[0]
         except Exception as error:
             raise SpcError(f"The decoder failed on {len(batch)} frames: {error}") from error
-        if results.shape != (len(batch), *self.output_shape):
-            raise SpcError(f"The decoder gave the shape {results.shape} for {len(batch)} frames.")
         return results
+
+
+def _provider_named(wanted: str) -> str:
+    available: list[str] = onnxruntime.get_available_providers()
+    names = {name.removesuffix("ExecutionProvider").lower(): name for name in available}
+    if (short := wanted.lower().removesuffix("executionprovider")) not in names:
+        raise SpcError(
+            f"This onnxruntime has no provider {wanted}, only {', '.join(names)}. Install a build "
+            "that has it, such as onnxruntime-gpu for cuda."
+        )
+    return names[short]
 
 
 def _fits(declared: Sequence[int | str | None], shape: tuple[int, ...]) -> bool:
@@ -162,15 +186,19 @@ def load_decoder(
     *,
     noise: float | None = None,
     threads: int | None = None,
+    provider: str = "cpu",
 ) -> Decoder:
     """The decoder in a pattern file, or a linear one if it has none.
 
     `method` names one that needs no training instead, and `noise` is what such a one allows for.
+    `threads` and the execution `provider` are for onnxruntime.
     """
     patterns = load_patterns(patterns)
     if method or patterns.decoder_onnx is None:
+        if _provider_named(provider) != "CPUExecutionProvider":
+            raise SpcError("A decoder with no training runs on the CPU. Leave out --provider.")
         return ClassicalDecoder(patterns, (method or "linear").strip().lower(), noise)
-    return OnnxDecoder(patterns, threads)
+    return OnnxDecoder(patterns, threads, provider)
 
 
 def decode_frames(decoder: Decoder, frames: Sequence[Frame]) -> Floats:

@@ -231,8 +231,12 @@ class DetectorSettings(DriverSettings[Detector]):
             )
         return settle_us
 
+    def limits_v(self, sampling: Sampling) -> tuple[float, float]:
+        """Where the signal saturates."""
+        low_v, high_v = self.saturation_v or (sampling.low_v, sampling.high_v)
+        return max(low_v, sampling.low_v), min(high_v, sampling.high_v)
+
     def within_range(self, signal_v: Array, sampling: Sampling) -> bool:
         """Whether no sample is saturated."""
-        low_v, high_v = self.saturation_v or (sampling.low_v, sampling.high_v)
-        low_v, high_v = max(low_v, sampling.low_v), min(high_v, sampling.high_v)
+        low_v, high_v = self.limits_v(sampling)
         return bool(low_v < signal_v.min() and signal_v.max() < high_v)

@@ -175,7 +175,8 @@ def test_the_commands_design_score_run_and_replay():
     )
     assert json.loads(scored.stdout)["psnr_db"] > 35
     command(
-        "spc-run --patterns designed.npz --size 24x16 --frames 2 --no-view --fast --record r.spc --out a.npy"
+        "spc-run --patterns designed.npz --size 24x16 --frames 2 --no-view --fast "
+        "--record r.spc --out a.npy"
     )
     command("spc decode r.spc --patterns designed.npz --out b.npy")
     assert np.load("a.npy").shape == (2, 16, 24)

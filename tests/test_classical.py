@@ -195,7 +195,8 @@ def test_the_commands_make_run_and_decode_a_standard_set():
     )
     assert np.load("h.npz")["patterns"].shape == (80, 16, 16)
     command(
-        "spc-run --patterns h.npz --scene scenes.npy --no-view --fast --decoder tv --out a.npy --record r.spc --set detector.white_v=4"
+        "spc-run --patterns h.npz --scene scenes.npy --no-view --fast --decoder tv "
+        "--out a.npy --record r.spc --set detector.white_v=4"
     )
     command("spc decode r.spc --decoder TV --out b.npy")
     assert np.load("a.npy") == pytest.approx(np.load("b.npy"), abs=1e-4)

@@ -4,22 +4,16 @@ import os
 import signal
 import sys
 import time
+from importlib import import_module
 from importlib.metadata import entry_points, version
 from typing import Annotated
 
 import typer
 
-from spc_hw.cli.compare import compare
-from spc_hw.cli.decode import decode
-from spc_hw.cli.devices import devices
-from spc_hw.cli.evaluate import evaluate
-from spc_hw.cli.export import export
-from spc_hw.cli.info import info
-from spc_hw.cli.patterns import patterns
-from spc_hw.cli.run import run
 from spc_hw.errors import SpcError
 from spc_hw.progress import console
 
+_OWN = ("run", "patterns", "decode", "evaluate", "compare", "serve", "export", "devices", "info")
 _REPEAT_S = 1.0  # tools such as timeout send one signal twice, which is not a second request
 
 
@@ -65,17 +59,26 @@ def _launch(app: typer.Typer) -> None:
         sys.exit(1)
 
 
+def _add(app: typer.Typer, name: str) -> None:
+    app.command()(getattr(import_module(f"spc_hw.cli.{name}"), name))
+
+
 def main() -> None:
-    app = _new_app()
+    """Only the command that is named is loaded, unless they are all to be listed."""
+    app, named = _new_app(), set(sys.argv[1:2])
     app.callback(no_args_is_help=True)(_overview)
-    for command in (run, patterns, decode, evaluate, compare, export, devices, info):
-        app.command()(command)
-    for entry in entry_points(group="spc_hw.commands"):
-        app.command(entry.name)(entry.load())
+    others = [] if named & set(_OWN) else entry_points(group="spc_hw.commands")
+    wanted = named & {*_OWN, *(entry.name for entry in others)}
+    for name in _OWN:
+        if not wanted or name in wanted:
+            _add(app, name)
+    for entry in others:
+        if not wanted or entry.name in wanted:
+            app.command(entry.name)(entry.load())
     _launch(app)
 
 
 def main_run() -> None:
     app = _new_app()
-    app.command()(run)
+    _add(app, "run")
     _launch(app)

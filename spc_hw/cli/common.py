@@ -1,6 +1,7 @@
 """Flags and reports that several commands share."""
 
 import json
+import os
 import re
 import tomllib
 from collections import Counter
@@ -15,6 +16,7 @@ from spc_hw.errors import SpcError, require_extra
 from spc_hw.files import check_writable
 from spc_hw.frames import ADVICE, Status
 from spc_hw.progress import console
+from spc_hw.serving.address import Address
 
 OUT_HELP = "Write the results: .npy, .png, .tif, .h5, .csv, .mp4, .mkv, .mov or .avi."
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")]
@@ -36,6 +38,15 @@ Method = Annotated[str | None, typer.Option(help=METHOD_HELP)]
 DecoderNoise = Annotated[
     float | None,
     typer.Option(min=0, max=1, help="The noise that such a decoder allows for. [default: 0.0001]"),
+]
+Provider = Annotated[str, typer.Option(help="onnxruntime's execution provider, such as cuda.")]
+Threads = Annotated[int | None, typer.Option(min=1, max=256, help="To decode one frame with.")]
+Host = Annotated[
+    str, typer.Option(help="The address to listen on. All but loopback need SPC_TOKEN.")
+]
+Port = Annotated[int, typer.Option(help="The port to listen on, or 0 for any.")]
+AllowHost = Annotated[
+    list[str] | None, typer.Option(help="Another name that clients use for this computer.")
 ]
 _FIGURE_ENDINGS = (".png", ".pdf", ".svg")
 
@@ -59,6 +70,15 @@ def check_npz_and_figure(out: Path, overwrite: bool) -> Path:
     check_npz(out, overwrite)
     check_writable(out.with_suffix(".png"), overwrite)
     return out.with_suffix(".png")
+
+
+def token() -> str | None:
+    """From the environment, as every user of a computer can read a command's arguments."""
+    return os.environ.get("SPC_TOKEN") or None
+
+
+def address_of(host: str, port: int, allow_host: list[str] | None) -> Address:
+    return Address.checked(host=host, port=port, token=token(), allow_host=allow_host or [])
 
 
 def rig_changes(changes: list[str] | None, **simulator: object) -> dict[str, object]:

@@ -11,12 +11,13 @@ from spc_hw.errors import SpcError
 from spc_hw.export import export_masks, export_patterns
 from spc_hw.patterns import load_patterns
 from spc_hw.rigfile import load_rig_settings
+from spc_hw.serving.description import export_onnx, export_triton, model_name
 
 
 def export(
     patterns: Annotated[str, typer.Argument(help="A pattern file, or a shipped set's name.")],
     out: Annotated[
-        Path, typer.Option(help="Patterns: .npy or .mat. Masks: .bin, or a folder for pictures.")
+        Path, typer.Option(help="Patterns: .npy or .mat. Decoder: .onnx. Masks: .bin, or a folder.")
     ],
     device: Annotated[str, typer.Option(help="The rig file that places the masks.")] = "sim",
     mirrors: Annotated[
@@ -26,11 +27,18 @@ def export(
     row_bytes: Annotated[
         int | None, typer.Option(max=2**14, help="For .bin: pad rows, as to 256 for a 1080p ALP.")
     ] = None,
+    triton: Annotated[
+        bool, typer.Option("--triton", help="Add the decoder to the Triton repository --out.")
+    ] = False,
     overwrite: Overwrite = False,
 ) -> None:
-    """Write the patterns, or their masks at the DMD's resolution, for other software."""
+    """Write the patterns, their masks for a DMD, or their decoder, for other software."""
     ending = out.suffix.lower()
-    if ending in (".npy", ".mat"):
+    if triton:
+        export_triton(load_patterns(patterns), model_name(patterns), out, overwrite=overwrite)
+    elif ending == ".onnx":
+        export_onnx(load_patterns(patterns), out, overwrite=overwrite)
+    elif ending in (".npy", ".mat"):
         export_patterns(load_patterns(patterns), out, overwrite=overwrite)
     elif ending in ("", ".bin") or out.is_dir():
         settings = load_rig_settings(device)
@@ -45,7 +53,9 @@ def export(
             overwrite=overwrite,
         )
     else:
-        raise SpcError(f"--out must be a folder or end in .npy, .mat or .bin, not {out.suffix}.")
+        raise SpcError(
+            f"--out must be a folder or end in .npy, .mat, .onnx or .bin, not {out.suffix}."
+        )
     print(f"Wrote {out}")
 
 

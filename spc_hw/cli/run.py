@@ -7,34 +7,45 @@ from typing import Annotated
 import typer
 
 from spc_hw.cli.common import (
+    METHOD_HELP,
     OUT_HELP,
+    AllowHost,
     CalibrationFile,
     Changes,
     DecoderNoise,
     Device,
     Emulate,
+    Host,
     Json,
-    Method,
     Overwrite,
+    Port,
     Preset,
+    Provider,
+    Threads,
+    address_of,
     report_frames,
     required_size,
     rig_changes,
+    token,
 )
-from spc_hw.decoding import load_decoder
+from spc_hw.decoding import Decoder, load_decoder
+from spc_hw.errors import require_extra
 from spc_hw.live.display import open_view
 from spc_hw.live.run import run as run_rig
+from spc_hw.live.state import View
 from spc_hw.live.terminal import TerminalView
 from spc_hw.patterns import load_patterns
-from spc_hw.rig import open_rig
+from spc_hw.rig import Rig, open_rig
+from spc_hw.serving import NEEDED
+from spc_hw.serving.address import Address
 
 
 def run(
     patterns: Annotated[
-        str, typer.Option(help="A pattern file, or natural64, fashion32 or fashion32-classes.")
+        str, typer.Option(help="A pattern file, or a shipped set's name.")
     ] = "natural64",
     size: Annotated[str | None, typer.Option(help="For block patterns: N, or WxH.")] = None,
-    decoder: Method = None,
+    decoder: Annotated[str | None, typer.Option(help=f"{METHOD_HELP} Or a server's URL.")] = None,
     decoder_noise: DecoderNoise = None,
     device: Device = "sim",
     emulate: Emulate = False,
@@ -46,6 +57,12 @@ def run(
     record: Annotated[Path | None, typer.Option(help="Record the raw readings here.")] = None,
     out: Annotated[Path | None, typer.Option(help=OUT_HELP)] = None,
     view: Annotated[bool, typer.Option(help="Show the live picture.")] = True,
+    web: Annotated[bool, typer.Option("--web", help="Show it on a web page instead.")] = False,
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
+    allow_host: AllowHost = None,
+    provider: Provider = "cpu",
+    threads: Threads = None,
     preset: Preset = None,
     seed: Annotated[int | None, typer.Option(help="For the simulator's noise and faults.")] = None,
     fast: Annotated[
@@ -58,7 +75,18 @@ def run(
     """Run the camera: show the masks, measure, decode, watch and record."""
     chosen = load_patterns(patterns)
     chosen = chosen.covering(required_size(size) if size else chosen.shape)
-    decode = load_decoder(chosen, decoder, noise=decoder_noise)
+    decode: Decoder
+    if decoder and ":" in decoder:
+        from spc_hw.serving.client import RemoteDecoder
+
+        decode = RemoteDecoder(chosen, decoder, token())
+    else:
+        decode = load_decoder(
+            chosen, decoder, noise=decoder_noise, threads=threads, provider=provider
+        )
+    address = address_of(host, port, allow_host) if web else None
+    if web:
+        require_extra("serve", "The live page", *NEEDED)
     with open_rig(
         device,
         chosen,
@@ -68,9 +96,9 @@ def run(
         calibration=calibration,
     ) as rig:
         length = rig.bench.scene.length if rig.bench else None
-        if frames is None and length and length > 1 and (out or record or not view):
+        if frames is None and length and length > 1 and (out or record or not (view or web)):
             frames = length
-        with closing(open_view() if view else TerminalView(picture=False)) as shown:
+        with closing(_open_view(rig, Path(patterns).name, view, address)) as shown:
             counts = run_rig(
                 rig,
                 frames=frames,
@@ -81,3 +109,11 @@ def run(
                 overwrite=overwrite,
             )
     report_frames(counts, as_json)
+
+
+def _open_view(rig: Rig, title: str, wanted: bool, address: Address | None) -> View:
+    if address is None:
+        return open_view() if wanted else TerminalView(picture=False)
+    from spc_hw.live.web import WebView
+
+    return WebView(title + " · simulated" * bool(rig.bench), rig.frame_s, address)

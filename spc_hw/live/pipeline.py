@@ -5,17 +5,18 @@ a frame.
 """
 
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from queue import Empty, Queue
 
 from spc_hw.arrays import Floats
 from spc_hw.decoding import Decoder, decode_frames
 from spc_hw.errors import SpcError
 from spc_hw.frames import Frame, Status
+from spc_hw.live.tape import Tape
 from spc_hw.outputs import Write
-from spc_hw.recording import Recorder
 from spc_hw.rig import Rig
 
 _QUEUED_BATCHES = 64
@@ -28,17 +29,19 @@ class Pipeline:
         rig: Rig,
         decoder: Decoder,
         count: int | None,
-        recorder: Recorder | None,
+        tape: Tape,
         write: Write | None,
     ) -> None:
         self._rig, self._decoder, self._count = rig, decoder, count
-        self._recorder, self._write = recorder, write
-        self._queue: Queue[list[Frame] | None] = Queue(_QUEUED_BATCHES)
+        self._tape, self._write = tape, write
+        self._queue: Queue[tuple[list[Frame], float] | None] = Queue(_QUEUED_BATCHES)
         self._stopping = threading.Event()
         self._done = threading.Event()
         self.counts: Counter[Status] = Counter()
         """Replaced and never changed, like `latest`, so that other threads may read it."""
-        self.latest: tuple[Frame, Floats] | None = None
+        self.latest: tuple[Frame, Floats, float] | None = None
+        """A frame, its result, and the seconds from reading it to that."""
+        self._read_at = 0.0
         self.acquiring_error: Exception | None = None
         self.decoding_error: Exception | None = None
 
@@ -60,13 +63,16 @@ class Pipeline:
         try:
             with closing(self._rig.batches(self._count)) as batches:
                 for frames in batches:
-                    if self._recorder:
-                        self._recorder.append(frames)
+                    read_at = time.monotonic()
+                    self._tape.append(frames)
                     if frames:
                         self.counts = self.counts + Counter(frame.status for frame in frames)
                         lost = any(frame.status is Status.OVERRUN for frame in frames)
+                        if self._queue.full() and not self._write:
+                            with suppress(Empty):  # only the newest frame is of use
+                                self._queue.get_nowait()
                         held_up = held_up or (self._queue.full() and self._rig.real_time)
-                        self._queue.put(frames)
+                        self._queue.put((frames, read_at))
                         if lost and held_up:
                             raise SpcError(
                                 "Decoding and writing fell behind the rig, which lost samples. "
@@ -101,8 +107,8 @@ class Pipeline:
                 break
             if batch is None:
                 return frames, False
-            # With nothing to write, only the newest frame is of use.
-            frames = frames + batch if self._write else batch[-1:]
+            newer, self._read_at = batch
+            frames = frames + newer if self._write else newer[-1:]
         return frames, True
 
     def _deliver(self, frames: list[Frame]) -> None:
@@ -110,4 +116,4 @@ class Pipeline:
         if self._write:
             for frame, result in zip(frames, results, strict=True):
                 self._write(frame, result)
-        self.latest = (frames[-1], results[-1])
+        self.latest = (frames[-1], results[-1], time.monotonic() - self._read_at)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
@@ -12,9 +13,9 @@ from spc_hw.files import PathLike, check_writable
 from spc_hw.frames import Status
 from spc_hw.live.pipeline import Pipeline
 from spc_hw.live.state import RateMeter, Snapshot, View
+from spc_hw.live.tape import Tape
 from spc_hw.measuring import check_tuning
 from spc_hw.outputs import Output
-from spc_hw.recording import Recorder
 from spc_hw.rig import Rig
 
 
@@ -36,7 +37,8 @@ def run(
     decoder = decoder or load_decoder(rig.patterns)
     if (decoder.patterns.hash, decoder.patterns.shape) != (rig.patterns.hash, rig.patterns.shape):
         raise SpcError("The decoder belongs to other patterns than those on the rig.")
-    check_tuning(decoder.patterns, rig.calibration)
+    if not decoder.own_scale:
+        check_tuning(decoder.patterns, rig.calibration)
     output = None
     if out:
         output = Output(Path(out), decoder.output_shape, rig.frame_s, frames, decoder.class_names)
@@ -51,17 +53,14 @@ def run(
         outer.enter_context(threadpool_limits(1, "blas"))
         writing = outer.enter_context(ExitStack())
         write = writing.enter_context(output.open()) if output else None
-        recorder = (
-            outer.enter_context(Recorder(record, rig, overwrite=overwrite)) if record else None
+        tape = outer.enter_context(Tape(rig, record, overwrite))
+        pipeline = Pipeline(rig, decoder, frames, tape, write)
+        range_v = rig.settings.detector.limits_v(rig.acquisition.sampling)
+        fixed = Snapshot(
+            class_names=decoder.class_names, paired=rig.meter.paired, range_v=range_v, tape=tape
         )
-        pipeline = Pipeline(rig, decoder, frames, recorder, write)
-        _watch(
-            pipeline,
-            view,
-            recorder,
-            Snapshot(class_names=decoder.class_names, paired=rig.meter.paired),
-        )
-        if recorder and pipeline.counts.total() != frames:
+        _watch(pipeline, view, tape, fixed)
+        if (recorder := tape.recorder) and pipeline.counts.total() != frames:
             recorder.outcome = "stopped"
         if pipeline.decoding_error:
             raise pipeline.decoding_error
@@ -74,9 +73,7 @@ def run(
     return pipeline.counts
 
 
-def _watch(
-    pipeline: Pipeline, view: View | None, recorder: Recorder | None, empty: Snapshot
-) -> None:
+def _watch(pipeline: Pipeline, view: View | None, tape: Tape, fixed: Snapshot) -> None:
     """Run the pipeline to its end, and meanwhile show its newest frame from time to time."""
     rate = RateMeter()
     shown, last_index = 0, -1
@@ -85,18 +82,21 @@ def _watch(
         while not pipeline.wait(view.interval_s if view else 0.2):
             if view is None:
                 continue
-            frame, result = pipeline.latest or (None, None)
+            frame, result, latency_s = pipeline.latest or (None, None, None)
             if frame and frame.index != last_index:
                 shown, last_index = shown + 1, frame.index
-            counts = pipeline.counts
-            recorded = recorder.committed if recorder else None
-            speed = rate.update(counts.total())
-            skipped = last_index + 1 - shown
-            if not view.show(
-                Snapshot(
-                    counts, skipped, speed, recorded, frame, result, empty.class_names, empty.paired
-                )
-            ):
+            counts, recorder = pipeline.counts, tape.recorder
+            snapshot = replace(
+                fixed,
+                counts=counts,
+                skipped=last_index + 1 - shown,
+                frames_per_s=rate.update(counts.total()),
+                recorded=recorder.committed if recorder else None,
+                frame=frame,
+                result=result,
+                latency_s=latency_s,
+            )
+            if not view.show(snapshot):
                 break
     except KeyboardInterrupt:
         pass

@@ -7,6 +7,7 @@ from typing import Protocol
 
 from spc_hw.arrays import Floats
 from spc_hw.frames import Frame, Status
+from spc_hw.live.tape import Tape
 from spc_hw.scoring import probabilities, psnr_db
 
 
@@ -23,6 +24,11 @@ class Snapshot:
     class_names: list[str] | None = None
     paired: bool = True
     """Whether the masks come in pairs."""
+    range_v: tuple[float, float] | None = None
+    """Where the detector saturates."""
+    latency_s: float | None = None
+    """From the frame's last sample being read to its result."""
+    tape: Tape | None = None
 
     @property
     def picture(self) -> Floats | None:
