@@ -1,18 +1,33 @@
-"""Reading our `.npz` files safely."""
+"""Reading `.npz` and `.npy` files safely."""
 
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tokenize import TokenError
 from typing import IO
 
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
+from spc_hw.arrays import Array
 from spc_hw.errors import SpcError, explain
 
 MOST_UNPACKED_BYTES = 2**31
+DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError),
+    *(ValueError, SyntaxError, TokenError, TypeError, OverflowError, MemoryError),
+)
+"""What reading a damaged file raises: from its zip container, and from an array's header."""
+
+
+def open_npy(path: Path) -> Array:
+    """As a read-only memory map."""
+    try:
+        return np.lib.format.open_memmap(path, mode="r")
+    except DAMAGE as error:
+        raise SpcError(f"{path} is not a whole .npy file of numbers ({error}).") from error
 
 
 @contextmanager
@@ -32,7 +47,7 @@ def read_archive(
         raise SpcError(f"{name}: {error}") from error
     except ValidationError as error:
         raise SpcError(f"{name}: '{text_key}' is not valid: {explain(error)}") from error
-    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, MemoryError) as error:
+    except DAMAGE as error:
         raise SpcError(f"{name} is not a whole .npz {kind} ({error}). {cure}") from error
 
 
@@ -51,5 +66,5 @@ def holds(path: Path, key: str) -> bool:
     try:
         with zipfile.ZipFile(path) as archive:
             return f"{key}.npy" in archive.namelist()
-    except (OSError, zipfile.BadZipFile):
+    except DAMAGE:
         return False

@@ -103,34 +103,13 @@ class ClassicalDecoder(Decoder):
 
 
 class OnnxDecoder(Decoder):
-    """The pattern file's own model, which must carry the hash of these patterns."""
+    """The pattern file's own model."""
 
     def __init__(
         self, patterns: PatternSet, threads: int | None = None, provider: str = "cpu"
     ) -> None:
         super().__init__(patterns)
-        provider = _provider_named(provider)
-        options = onnxruntime.SessionOptions()
-        # Leave cores for acquisition. The networks are too small to gain from many threads.
-        options.intra_op_num_threads = threads or min(max((os.cpu_count() or 1) // 2, 1), 4)
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        # A model may name files to take its weights from. Give it nowhere to find them.
-        options.add_session_config_entry(_OUTSIDE_FOLDER_KEY, str(Path(__file__, "nowhere")))
-        options.log_severity_level = 4
-        try:
-            self._session = onnxruntime.InferenceSession(
-                patterns.decoder_onnx, options, providers=[provider]
-            )
-        except Exception as error:  # onnxruntime's errors share no narrower base
-            raise SpcError(f"'decoder_onnx' is not a model that can run: {error}") from error
-        if provider not in self._session.get_providers():
-            raise SpcError(f"{provider} did not start. Check its libraries and its device.")
-
-        if self._session.get_modelmeta().custom_metadata_map.get(HASH_KEY) != patterns.hash:
-            raise SpcError(
-                f"The decoder was not made for these patterns: its '{HASH_KEY}' metadata is not "
-                f"{patterns.hash}. Use the pattern file as it was trained."
-            )
+        self._session = open_session(patterns, threads, provider)
         inputs = {tensor.name: tensor.shape[1:] for tensor in self._session.get_inputs()}
         outputs = {tensor.name: tensor.shape[1:] for tensor in self._session.get_outputs()}
         self._output = "image" if "image" in outputs else "logits"
@@ -159,6 +138,33 @@ class OnnxDecoder(Decoder):
         except Exception as error:
             raise SpcError(f"The decoder failed on {len(batch)} frames: {error}") from error
         return results
+
+
+def open_session(
+    patterns: PatternSet, threads: int | None = None, provider: str = "cpu"
+) -> onnxruntime.InferenceSession:
+    """The set's model, once it is seen to carry the hash of these patterns."""
+    provider = _provider_named(provider)
+    options = onnxruntime.SessionOptions()
+    # Leave cores for acquisition. The networks are too small to gain from many threads.
+    options.intra_op_num_threads = threads or min(max((os.cpu_count() or 1) // 2, 1), 4)
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # A model may name files to take its weights from. Give it nowhere to find them.
+    options.add_session_config_entry(_OUTSIDE_FOLDER_KEY, str(Path(__file__, "nowhere")))
+    options.log_severity_level = 4
+    try:
+        session = onnxruntime.InferenceSession(patterns.decoder_onnx, options, providers=[provider])
+    except Exception as error:  # onnxruntime's errors share no narrower base
+        raise SpcError(f"'decoder_onnx' is not a model that can run: {error}") from error
+    if provider not in session.get_providers():
+        raise SpcError(f"{provider} did not start. Check its libraries and its device.")
+
+    if session.get_modelmeta().custom_metadata_map.get(HASH_KEY) != patterns.hash:
+        raise SpcError(
+            f"The decoder was not made for these patterns: its '{HASH_KEY}' metadata is not "
+            f"{patterns.hash}. Use the pattern file as it was trained."
+        )
+    return session
 
 
 def _provider_named(wanted: str) -> str:
@@ -194,6 +200,8 @@ def load_decoder(
     `threads` and the execution `provider` are for onnxruntime.
     """
     patterns = load_patterns(patterns)
+    if patterns.meta.task == "seismic":
+        raise SpcError("This is a design of seismic receivers. Use it with spc seismic restore.")
     if method or patterns.decoder_onnx is None:
         if _provider_named(provider) != "CPUExecutionProvider":
             raise SpcError("A decoder with no training runs on the CPU. Leave out --provider.")

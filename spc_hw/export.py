@@ -61,6 +61,8 @@ def export_masks(
         index = path.with_suffix(".csv")
         check_writable(path, overwrite)
         check_writable(index, overwrite)
+        _check_row(masks, row_bytes)
+        index.unlink(missing_ok=True)  # an export is whole only once it has its index
         places = _write_packed(masks, path, row_bytes)
     else:
         index = path / "index.csv"
@@ -68,8 +70,8 @@ def export_masks(
         old = [file for kind in ("bmp", "png") for file in path.glob(f"mask-[0-9]*.{kind}")]
         for file in (index, *old):
             check_writable(file, overwrite)
-        for file in old:
-            file.unlink()
+        for file in (index, *old):
+            file.unlink(missing_ok=True)
         places = _write_pictures(masks, path, picture_format)
 
     header = ["mask", "pattern", "role", "offset" if index.parent != path else "file", "weight"]
@@ -82,10 +84,13 @@ def export_masks(
         csv.writer(table).writerows(row[:columns] for row in chain([header], rows))
 
 
+def _check_row(masks: Masks, row_bytes: int | None) -> None:
+    if row_bytes is not None and row_bytes < (least := -(-masks.mirrors[1] // 8)):
+        raise SpcError(f"A row of {masks.mirrors[1]} mirrors needs --row-bytes {least} or more.")
+
+
 def _write_packed(masks: Masks, path: Path, row_bytes: int | None) -> list[int] | list[str]:
     least = -(-masks.mirrors[1] // 8)
-    if row_bytes is not None and row_bytes < least:
-        raise SpcError(f"A row of {masks.mirrors[1]} mirrors needs --row-bytes {least} or more.")
     offsets = []
     with whole_file(path) as partial, partial.open("wb") as file:
         for number in track(range(len(masks)), "Exporting"):

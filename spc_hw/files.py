@@ -1,5 +1,6 @@
 """Writing files without losing what is already there."""
 
+import errno
 import os
 import secrets
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from pathlib import Path
 from spc_hw.errors import SpcError
 
 PathLike = str | os.PathLike[str]
+_NO_ROOM = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT, None)  # NumPy's short writes have no number
 
 
 def check_writable(path: Path, overwrite: bool) -> None:
@@ -31,6 +33,10 @@ def whole_file(path: Path) -> Iterator[Path]:
         yield partial
         if partial.exists():
             partial.replace(path)
+    except OSError as error:
+        if error.errno not in _NO_ROOM:
+            raise
+        raise SpcError(f"Cannot write {path}: {error}. Is the disk full?") from error
     finally:
         partial.unlink(missing_ok=True)
 

@@ -1,10 +1,11 @@
 """Pictures as the camera sees them: grey, in [0, 1], on the patterns' grid."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-from natsort import natsorted, ns
 from PIL import Image, ImageOps
 
 from spc_hw.arrays import Array, Doubles, Floats, Shape
@@ -20,6 +21,8 @@ def find_pictures(folder: Path) -> tuple[list[Path], list[Path]]:
 
     Hidden files and folders, such as the `._name.jpg` that macOS leaves, are in neither list.
     """
+    from natsort import natsorted, ns
+
     files = natsorted(
         (
             path
@@ -35,32 +38,37 @@ def find_pictures(folder: Path) -> tuple[list[Path], list[Path]]:
     return pictures, [path for path in files if path.suffix.lower() not in PICTURE_ENDINGS]
 
 
-def count_pages(path: Path) -> int:
-    """How many pictures one file holds: more than one for TIFF stacks and animations."""
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
     try:
         with Image.open(path) as image:
-            # A phone's JPEG may carry a preview or a depth map as further pages.
-            return 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
-    except (OSError, Image.DecompressionBombError) as error:
+            yield image
+    except SpcError:
+        raise
+    except Exception as error:  # Pillow's plugins raise all kinds on a damaged file
         raise SpcError(f"Cannot read the picture {path}: {error}") from error
+
+
+def count_pages(path: Path) -> int:
+    """How many pictures one file holds: more than one for TIFF stacks and animations."""
+    with _opened(path) as image:
+        # A phone's JPEG may carry a preview or a depth map as further pages.
+        return 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
 
 
 def read_picture(path: Path, page: int = 0) -> Floats:
     """One picture, upright and grey, with its type's full range mapped to [0, 1]."""
-    try:
-        with Image.open(path) as stored:
-            stored.seek(page)
-            image = ImageOps.exif_transpose(stored)
-            if image.mode.startswith("I"):
-                return to_unit_range(np.asarray(image) / 65535, str(path))
-            if image.mode == "F":
-                return to_unit_range(np.asarray(image), str(path))
-            if image.has_transparency_data:
-                black = Image.new("RGBA", image.size, "black")
-                image = Image.alpha_composite(black, image.convert("RGBA"))
-            return to_unit_range(np.asarray(image.convert("L")), str(path))
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise SpcError(f"Cannot read the picture {path}: {error}") from error
+    with _opened(path) as stored:
+        stored.seek(page)
+        image = ImageOps.exif_transpose(stored)
+        if image.mode.startswith("I"):
+            return to_unit_range(np.asarray(image) / 65535, str(path))
+        if image.mode == "F":
+            return to_unit_range(np.asarray(image), str(path))
+        if image.has_transparency_data:
+            black = Image.new("RGBA", image.size, "black")
+            image = Image.alpha_composite(black, image.convert("RGBA"))
+        return to_unit_range(np.asarray(image.convert("L")), str(path))
 
 
 def to_unit_range(values: Array, name: str) -> Floats:

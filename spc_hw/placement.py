@@ -47,8 +47,8 @@ class Masks:
         ]
         return Mosaic(
             np.pad(np.asarray(self.cells), [(0, 0), *border]),
-            np.union1d(rows, [0, self.mirrors[0]]),
-            np.union1d(columns, [0, self.mirrors[1]]),
+            np.pad(rows, border[0], constant_values=(0, self.mirrors[0])),
+            np.pad(columns, border[1], constant_values=(0, self.mirrors[1])),
         )
 
     def plane(self, index: int) -> Bits:

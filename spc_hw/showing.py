@@ -88,11 +88,11 @@ class Showing:
         fields, places = np.divmod(numbers, self._masks_per_field)
         planes = places // 2 if self.paired else np.minimum(places, self._per_field - 1)
         shown = self._planes.block if isinstance(self._planes, Blocks) else self._planes
-        distinct, which = np.unique(planes, return_inverse=True)
         if isinstance(shown, Fourier):
+            distinct, which = np.unique(planes, return_inverse=True)
             on = np.array([_dithered(shown.rows(n[None])[0], fine) for n in distinct])[which]
         else:
-            on = (shown.rows(distinct) > 0)[which]
+            on = shown.rows(planes) > 0
         if self.paired:
             on ^= (places % 2 == 1)[:, None, None]
         else:

@@ -1,5 +1,6 @@
 """Video files, through OpenCV."""
 
+import os
 from pathlib import Path
 from types import ModuleType
 
@@ -16,6 +17,8 @@ _LEAST_SIDE = 256  # codecs and players blur smaller pictures
 
 def _opencv() -> ModuleType:
     require_extra("view", "Video", "cv2")
+    for name, quiet in (("OPENCV_LOG_LEVEL", "OFF"), ("OPENCV_FFMPEG_LOGLEVEL", "-8")):
+        os.environ.setdefault(name, quiet)  # what fails is reported once, here
     try:
         import cv2
     except ImportError as error:
@@ -60,17 +63,19 @@ class VideoWriter:
 
     def __init__(self, path: Path, shape: Shape, frame_s: float) -> None:
         self._cv2 = _opencv()
+        self._path, self._count = str(path.resolve()), 0
         self._zoom = 2 * -(-_LEAST_SIDE // (2 * max(shape)))
         self._size = (shape[1] * self._zoom, shape[0] * self._zoom)
         codec = self._cv2.VideoWriter.fourcc(*CODECS[path.suffix.lower()])
         rate = max(round(1 / frame_s, 1), 0.1)
-        self._video = self._cv2.VideoWriter(str(path.resolve()), codec, rate, self._size)
+        self._video = self._cv2.VideoWriter(self._path, codec, rate, self._size)
         if not self._video.isOpened():
             raise SpcError(f"OpenCV cannot write a {path.suffix} video here. Try .avi or .npy.")
 
     def write(self, picture: Floats) -> None:
         grey = to_bytes(picture).repeat(self._zoom, 0).repeat(self._zoom, 1)
         self._video.write(self._cv2.cvtColor(grey, self._cv2.COLOR_GRAY2BGR))
+        self._count += 1
 
     def write_notice(self, text: str) -> None:
         """A red card in place of a picture, which keeps the timing."""
@@ -78,6 +83,14 @@ class VideoWriter:
         font = self._cv2.FONT_HERSHEY_SIMPLEX
         self._cv2.putText(card, text, (8, self._size[1] // 2), font, 0.6, (255, 255, 255))
         self._video.write(card)
+        self._count += 1
 
     def close(self) -> None:
+        """OpenCV does not report a write that failed, so the frames are counted afterwards."""
         self._video.release()
+        cv2 = self._cv2
+        undecoded = cv2.VideoCapture(self._path, cv2.CAP_FFMPEG, [cv2.CAP_PROP_FORMAT, -1])
+        found = sum(iter(undecoded.grab, False))
+        undecoded.release()
+        if found < self._count:
+            raise OSError(f"only {found} of {self._count} frames were saved")

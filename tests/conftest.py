@@ -26,6 +26,9 @@ def pytest_configure():
 
 def pytest_addoption(parser):
     parser.addoption(
+        "--stress", action="store_true", help="run tests/test_stress.py at full length"
+    )
+    parser.addoption(
         "--bench",
         metavar="RIG.toml",
         type=lambda name: Path(name).resolve(),

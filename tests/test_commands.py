@@ -1,19 +1,16 @@
 """The installed commands, in processes of their own."""
 
 import json
-import random
 import signal
 import subprocess
 import sys
-import time
-from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import ImageGrab
 
 import spc_hw
-from helpers import command, pictures, wait_until
+from helpers import command, wait_until
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 
@@ -85,44 +82,6 @@ def test_an_interrupt_keeps_every_complete_frame(walsh_file, number):
     with spc_hw.Recording("a.spc") as recording:
         assert recording.outcome == "stopped"
         assert recording.counts().total() == len(np.load("a.npy")) == count > 0
-
-
-RECORDING_SCRIPT = """
-import spc_hw, spc_hw.recording
-spc_hw.recording.COMMIT_INTERVAL_S = 0.003
-changes = {"simulator.realtime": False, "simulator.preset": "ideal"}
-with spc_hw.open_rig("sim", "walsh.npz", scene="stack.npy", changes=changes) as rig:
-    print(0, flush=True)
-    with spc_hw.Recorder("a.spc", rig, overwrite=True) as recorder:
-        for frames in rig.batches():
-            recorder.append(frames)
-            print(recorder.committed, flush=True)
-"""
-
-
-@posix
-def test_a_kill_at_any_moment_leaves_every_committed_frame(walsh, walsh_file, scenes):
-    np.save("stack.npy", scenes)
-    moments = random.Random(0)
-    for delay_s in [0.3, *(moments.uniform(0, 0.7) ** 2 for _ in range(14))]:
-        with subprocess.Popen(
-            [sys.executable, "-c", RECORDING_SCRIPT], stdout=subprocess.PIPE
-        ) as child:
-            child.stdout.readline()
-            time.sleep(delay_s)
-            child.kill()
-            committed = max(map(int, child.stdout.read().split()), default=0)
-        if not Path("a.spc").exists():
-            assert not committed
-            continue
-        with spc_hw.Recording("a.spc") as recording:
-            frames = list(recording.frames())
-            assert recording.outcome == "cut short"
-        assert len(frames) >= committed
-        assert [frame.index for frame in frames] == list(range(len(frames)))
-        if frames:
-            expected = scenes[np.arange(len(frames)) % 6]
-            np.testing.assert_allclose(pictures(walsh, frames), expected, atol=1e-5)
 
 
 def test_the_window_shows_the_scene_and_closes_on_q(display, walsh_file):

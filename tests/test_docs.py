@@ -9,9 +9,12 @@ import numpy as np
 import pytest
 
 from helpers import ROOT, command
+from spc_hw.foreign.layout import Layout
 from spc_hw.placement import Placement
 from spc_hw.sim.settings import Faults, SimulatorSettings
+from spc_training.design.settings import DesignSettings
 from spc_training.flags import DataFlags
+from spc_training.seismic.settings import SurveySettings
 from spc_training.settings import TrainingSettings
 
 
@@ -48,14 +51,19 @@ def test_the_bench_guide_runs_on_emulated_devices():
     assert "5 good" in command(run, "--emulate", "--frames", 5).stdout
 
 
-def test_every_flag_of_training_is_documented():
-    text = (ROOT / "docs/training.md").read_text("utf-8")
-    flags = [
-        name.replace("_", "-")
-        for model in (DataFlags, TrainingSettings)
-        for name in model.model_fields
-    ]
-    assert [flag for flag in flags if f"--{flag}" not in text] == []
+@pytest.mark.parametrize(
+    ("page", "model"),
+    [
+        ("training", DataFlags),
+        ("training", TrainingSettings),
+        ("blocks", DesignSettings),
+        ("seismic", SurveySettings),
+        ("importing", Layout),
+    ],
+)
+def test_every_flag_is_documented(page, model):
+    text = (ROOT / f"docs/{page}.md").read_text("utf-8")
+    assert [name for name in model.model_fields if f"--{name.replace('_', '-')}" not in text] == []
 
 
 def test_every_key_is_documented():

@@ -28,6 +28,7 @@ def check_bare_install(requirement):
     for line, extra in (
         ("train --data natural", "train"),
         ("run --frames 1 --out a.mp4", "view"),
+        ("serve", "serve"),
         (f"run --device {ROOT}/examples/rigs/alp-ni.toml", "alp"),
     ):
         assert f'pip install ".[{extra}]"' in command(f"bare/bin/spc {line}", fails=True).stderr

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import spc_hw
-from helpers import ROOT, smooth_scenes
+from helpers import ROOT, simulate, smooth_scenes
 from spc_hw import PatternSet, SpcError, load_decoder, load_patterns
 from spc_hw.patterns import read_patterns
 
@@ -77,7 +77,7 @@ ONES = np.ones((2, 4, 4))
         ({"patterns": np.ones((4, 16))}, r"shape \(count, rows, columns\)"),
         ({"patterns": ONES * np.nan}, "finite"),
         ({"patterns": np.array([{}], object)}, "not a whole .npz"),
-        ({"patterns": ONES, "meta": '{"format": 2}'}, "Upgrade"),
+        ({"patterns": ONES, "meta": '{"format": 3}'}, "Upgrade"),
         ({"patterns": ONES, "meta": "{"}, "'meta' is not valid"),
         ({"patterns": ONES, "meta": 3}, "'meta' is not valid"),
         ({"patterns": ONES, "decoder_onnx": np.ones(9, np.uint8)}, "not a model"),
@@ -110,13 +110,15 @@ def test_damage_gives_an_error_or_the_same_patterns(position, value, cut):
 
 
 def test_an_unknown_name_lists_the_shipped_sets():
-    with pytest.raises(SpcError, match="fashion32, natural64"):
+    with pytest.raises(SpcError, match=r"fashion32, .*natural64"):
         load_patterns(Path("natural"))
 
 
-def test_grey_patterns_are_not_shown_as_if_they_were_binary():
-    with pytest.raises(SpcError, match="all ±1 or all 0/1"):
-        spc_hw.open_rig("sim", PatternSet(ONES / 2))
+def test_grey_patterns_are_shown_as_bit_planes():
+    patterns, scene = PatternSet(np.random.default_rng(0).normal(size=(5, 4, 4))), np.eye(4)
+    (frame,) = simulate(patterns, scene, 1, preset="ideal")
+    assert len(frame.readings_v) == 5 * 12 * 2
+    assert frame.measurements == pytest.approx(patterns.measure(scene), abs=0.003)
 
 
 @pytest.mark.parametrize(

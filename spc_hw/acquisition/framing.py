@@ -157,7 +157,8 @@ class Framer:
         spare = (1 - early) * windows[:, 0] + early * windows[:, -1]
         sums = windows.sum(axis=1, dtype=np.float64) - spare
         readings = (sums / (self._window - 1)).astype(np.float32)
-        noise_v = 1.48 * float(np.median(np.abs(windows[:, -1] - readings)))
+        middle = len(readings) // 2  # np.median takes many times as long
+        noise_v = 1.48 * float(np.partition(np.abs(windows[:, -1] - readings), middle)[middle])
         time_s = start / self._rate_hz
         if not (self.in_step_by_itself or blanks_agree(readings, self._sampling)):
             return Frame(self._index, time_s, Status.SYNC)

@@ -1,5 +1,6 @@
 """The `spc` and `spc-run` commands. Other packages add theirs under `spc_hw.commands`."""
 
+import gc
 import os
 import signal
 import sys
@@ -32,6 +33,7 @@ def _overview(
 
 
 def _new_app() -> typer.Typer:
+    gc.disable()  # until the launch: imports make many objects, and no garbage
     return typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
@@ -52,11 +54,18 @@ def _handle_signals() -> None:
 
 def _launch(app: typer.Typer) -> None:
     _handle_signals()
+    gc.freeze()
+    gc.enable()
     try:
         app()
     except (SpcError, OSError) as error:
         console.print(f"Error: {error}", style="red")
         sys.exit(1)
+    except MemoryError as error:
+        console.print(f"Error: There is not enough memory. {error}", style="red")
+        sys.exit(1)
+    finally:
+        gc.freeze()  # or leaving would search it all for garbage
 
 
 def _add(app: typer.Typer, name: str) -> None:
@@ -74,7 +83,10 @@ def main() -> None:
             _add(app, name)
     for entry in others:
         if not wanted or entry.name in wanted:
-            app.command(entry.name)(entry.load())
+            if isinstance(command := entry.load(), typer.Typer):
+                app.add_typer(command, name=entry.name)
+            else:
+                app.command(entry.name)(command)
     _launch(app)
 
 

@@ -5,7 +5,6 @@ import io
 import math
 import re
 import zipfile
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from typing import IO, Literal
 
 import numpy as np
 
+from spc_hw.archives import DAMAGE
 from spc_hw.arrays import Array, Floats, Shape
 from spc_hw.data.scenes import gather, store
 from spc_hw.errors import SpcError
@@ -162,7 +162,7 @@ def _arrays(path: Path) -> dict[str, Array]:
 def _reading(path: Path) -> Iterator[None]:
     try:
         yield
-    except (ValueError, EOFError, zlib.error, zipfile.BadZipFile, gzip.BadGzipFile) as error:
+    except DAMAGE as error:
         raise SpcError(f"{path} is not a whole .npy, .npz or IDX file: {error}") from error
 
 

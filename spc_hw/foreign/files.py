@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from spc_hw.archives import read_archive
+from spc_hw.archives import open_npy, read_archive
 from spc_hw.arrays import Array
 from spc_hw.errors import SpcError
 from spc_hw.foreign.text import read_table
@@ -22,6 +22,8 @@ def read_arrays(path: Path, decimal: str | None = None) -> Arrays:
     if ending == ".npz":
         with path.open("rb") as file, read_archive(file, str(path), "file", "", "") as archive:
             found = dict(archive)
+    elif ending == ".npy":
+        found = {path.stem: open_npy(path)}
     elif ending in _READERS:
         try:
             found = _READERS[ending](path)
@@ -34,10 +36,6 @@ def read_arrays(path: Path, decimal: str | None = None) -> Arrays:
     if not arrays:
         raise SpcError(f"{path} holds no array of real numbers.")
     return arrays
-
-
-def _read_npy(path: Path) -> Mapping[str, object]:
-    return {path.stem: np.lib.format.open_memmap(path, mode="r")}
 
 
 def _read_mat(path: Path) -> Mapping[str, object]:
@@ -56,7 +54,7 @@ def _read_tdms(path: Path) -> Mapping[str, object]:
     return {group.name: {c.name: c[:] for c in group.channels()} for group in file.groups()}
 
 
-_READERS = {".npy": _read_npy, ".mat": _read_mat, ".tdms": _read_tdms}
+_READERS = {".mat": _read_mat, ".tdms": _read_tdms}
 
 
 def _numeric(found: Mapping[str, object], prefix: str) -> Iterator[tuple[str, Array]]:

@@ -7,6 +7,8 @@ from spc_hw.errors import SpcError
 from spc_hw.operators.base import Operator, Structure
 from spc_hw.operators.matrix import Matrix
 
+_MOST_PATTERNS = 2**24
+
 
 class Blocks(Operator):
     """The blocks go row by row, and each has all its measurements before the next."""
@@ -21,6 +23,8 @@ class Blocks(Operator):
                 f"blocks. Try --size {columns}x{rows}."
             )
         self.count = self.grid[0] * self.grid[1] * block.count
+        if self.count > _MOST_PATTERNS:
+            raise SpcError(f"A frame of {self.count} measurements is over the limit of 2²⁴.")
         self.kind, self.low, self.high = block.kind, block.low, block.high
         self.structure = Structure(family="blocks", shape=shape)
 

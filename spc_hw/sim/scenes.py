@@ -8,6 +8,7 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
+from spc_hw.archives import open_npy
 from spc_hw.arrays import Array, Floats, Shape
 from spc_hw.errors import SpcError
 from spc_hw.files import PathLike
@@ -86,11 +87,7 @@ def open_scene(
         video = VideoReader(path)
         return Series(video.count, lambda n: video.read(n, shape), settings)
     if path.suffix.lower() == ".npy":
-        try:
-            stack = np.lib.format.open_memmap(path, mode="r")
-        except ValueError as error:
-            raise SpcError(f"{path} is not a whole .npy file of numbers: {error}") from error
-        return _stack(stack, str(path), shape, settings)
+        return _stack(open_npy(path), str(path), shape, settings)
     return Series(count_pages(path), lambda n: fit(read_picture(path, n), shape), settings)
 
 

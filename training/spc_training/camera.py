@@ -12,7 +12,6 @@ class Camera(nn.Module):
     def __init__(self, sensing: Sensing, network: Network, rig: RigModel) -> None:
         super().__init__()
         self.sensing, self.network, self.rig = sensing, network, rig
-        self.pixels = sensing.pixels
         self._bound: dict[bool, list[Tensor]] = {}
 
     def forward(

@@ -2,7 +2,6 @@
 
 import io
 import json
-import zipfile
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from spc_hw.archives import DAMAGE
 from spc_hw.errors import SpcError
 from spc_hw.files import whole_file
 
@@ -45,7 +45,7 @@ class Checkpoint:
                 for key in set(archive) - {"header"}:
                     part, name = key.split(":", 1)
                     parts[part][name] = torch.from_numpy(archive[key])
-        except (zipfile.BadZipFile, ValueError, KeyError, EOFError) as error:
+        except (*DAMAGE, KeyError) as error:
             raise self._unusable(f"is damaged ({error})") from error
         if changed := [name for name, value in self.run.items() if saved.get(name) != value]:
             was = ", ".join(f"{name} = {saved.get(name)}" for name in changed)

@@ -17,9 +17,9 @@ from spc_hw.cli.common import (
 )
 from spc_hw.errors import SpcError, require_extra
 from spc_hw.patterns import load_patterns
-from spc_hw.progress import console
 from spc_training.flags import NEEDED, DataFlags, with_flags
 from spc_training.settings import TrainingSettings
+from spc_training.unfinished import is_unfinished, settle
 
 
 @with_flags(DataFlags, TrainingSettings)
@@ -46,7 +46,7 @@ def train(
     if leading:
         if resume and not checkpoint.exists():
             raise SpcError(f"There is no {checkpoint} to resume from.")
-        replacing = overwrite or (checkpoint.exists() and _is_unfinished(out))
+        replacing = overwrite or is_unfinished(out, checkpoint)
         check_npz_and_figure(out, replacing)
     require_extra("train", "Training", *NEEDED)
     dataset = data.load(settings, fixed)
@@ -65,17 +65,10 @@ def train(
     while out.exists() and not replacing:
         out = out.with_stem(f"{out.stem}-new")
     learned.save(out, overwrite=replacing)
-    if trainer.finished:
-        checkpoint.unlink()
-    else:
-        console.print(f"To go on from {checkpoint}, run the same command again.")
+    settle(learned, checkpoint)
     figure = out.with_suffix(".png")
     save(draw_validation(learned, dataset, trainer.recipe.settings.noise), figure)
     report({"patterns": str(out), "picture": str(figure), **learned.meta.scores}, as_json)
-
-
-def _is_unfinished(path: Path) -> bool:
-    return path.is_file() and (load_patterns(path).meta.training or {}).get("finished") is False
 
 
 @with_flags(DataFlags, TrainingSettings, without=("prior", "prior_mean", "prior_spread"))

@@ -1,13 +1,14 @@
 """The flags that the training commands share. This file does not import torch."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
 from pydantic import Field
+from pydantic.fields import FieldInfo
 
 from spc_hw.arrays import Shape
 from spc_hw.cli.common import parse_size
@@ -60,9 +61,15 @@ class DataFlags(Settings):
 
 
 def with_flags(
-    *models: type[Settings], without: tuple[str, ...] = ()
+    *models: type[Settings], without: Collection[str] = ()
 ) -> Callable[[Command], Command]:
-    """Make each field of a command's leading arguments, which are of these `models`, a flag."""
+    """Make each field of a command's leading arguments, which are of these `models`, a flag.
+
+    A field that two of them have belongs to the first.
+    """
+    fields: dict[str, FieldInfo] = {}
+    for model in models:
+        fields |= {n: f for n, f in model.model_fields.items() if n not in (*fields, *without)}
 
     def decorate(command: Command) -> Command:
         @wraps(command)
@@ -82,9 +89,7 @@ def with_flags(
                     _plain(field.annotation), typer.Option(help=field.description)
                 ],
             )
-            for model in models
-            for name, field in model.model_fields.items()
-            if name not in without
+            for name, field in fields.items()
         ]
         own = [p.replace(kind=keyword) for p in inspect.signature(command).parameters.values()]
         parameters = [*shared, *own[len(models) :]]

@@ -16,14 +16,12 @@ from spc_hw.progress import Report, console
 from spc_training.checkpoints import Checkpoint, Tensors, optimiser_tensors, restore_optimiser
 from spc_training.hardware import Hardware
 from spc_training.interruption import deferred_interrupt
-from spc_training.priors import prior_divergence
 from spc_training.recipes.base import Recipe
 from spc_training.validation import validate
 
 CHECKPOINT_INTERVAL_S = 60.0
 _DESIGN_SHARE = 0.1
 _VALIDATIONS = 20
-_FIRST_RHO_SHARE = 1e-4
 
 
 @dataclass
@@ -129,13 +127,12 @@ class Trainer:
         seeds = np.random.SeedSequence([self._settings.seed, step, hardware.rank])
         hardware.seed(int(seeds.generate_state(1)[0]))
         scenes, labels = self._take(step)
+        final, learn = done >= recipe.freeze_at, recipe.learns_now(done, step)
         scenes = recipe.augment(scenes)
-        final = done >= recipe.freeze_at
-        learn = recipe.learns_patterns and not final and step % recipe.steps_per_pattern_step == 0
         outputs, measurements = parallel(scenes, learn, final, hardware.bfloat16)
         loss = recipe.loss(outputs, scenes, labels)
         if learn:
-            loss = loss + self._regularisation(measurements, done / recipe.freeze_at)
+            loss = loss + recipe.regularisation(measurements, done / recipe.freeze_at)
         torch.autograd.backward(loss)
         recipe.set_rates(done, step)
         for optimiser in recipe.optimisers:
@@ -143,14 +140,6 @@ class Trainer:
             optimiser.zero_grad()
         if learn:
             self._camera.patterns_changed()
-
-    def _regularisation(self, measurements: Tensor, done: float) -> Tensor:
-        settings = self._settings
-        # What patterns of unit length would measure, so that one prior suits every size.
-        scaled = measurements.flatten(0, -2) / math.sqrt(self._camera.pixels)
-        prior = prior_divergence(scaled, settings.prior, settings.prior_mean, settings.prior_spread)
-        rho: float = settings.rho * _FIRST_RHO_SHARE ** (1 - done)
-        return settings.prior_weight * prior + rho * self._camera.sensing.penalty()
 
     def _take(self, step: int) -> tuple[Tensor, Tensor | None]:
         """This rank's share of the batch."""

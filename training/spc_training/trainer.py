@@ -1,9 +1,11 @@
 """From scenes to a finished pattern set."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from spc_hw.calibration import Calibration
@@ -86,11 +88,23 @@ def fit(
         "calibration": calibration and calibration.identity,
     }
     saved = Checkpoint(Path(checkpoint), run, overwrite) if checkpoint else None
+
+    def make(device: torch.device) -> Recipe:
+        return kind(dataset, settings, device, network, patterns, calibration)
+
+    return run_recipe(make, settings, saved, title)
+
+
+def run_recipe(
+    make: Callable[[torch.device], Recipe],
+    settings: TrainingSettings,
+    checkpoint: Checkpoint | None,
+    title: str,
+) -> Trainer:
     hardware = Hardware(settings)
     with hardware.use(), progress(title) as report:
         hardware.seed(settings.seed)
-        recipe = kind(dataset, settings, hardware.device, network, patterns, calibration)
-        trainer = Trainer(recipe, hardware, saved)
+        trainer = Trainer(make(hardware.device), hardware, checkpoint)
         trainer.run((lambda *_: None) if hardware.rank else report)
     return trainer
 
@@ -114,6 +128,18 @@ def describe_run(dataset: Dataset, settings: TrainingSettings) -> dict[str, Any]
     return settings.model_dump(exclude={"accelerator", "precision"}) | {
         "data": f"{dataset.name} ({len(dataset.training)} scenes of {columns}x{rows})",
         "brightness": round(float(dataset.validation.mean(dtype=np.float64)), 4),
+    }
+
+
+def describe_prior(recipe: Recipe) -> dict[str, Any] | None:
+    settings = recipe.settings
+    if settings.prior == "none" or not recipe.learns_patterns:
+        return None
+    return {
+        "kind": settings.prior,
+        "mean": settings.prior_mean,
+        "spread": settings.prior_spread,
+        "weight": settings.prior_weight,
     }
 
 
@@ -146,18 +172,12 @@ def finish(trainer: Trainer) -> PatternSet:
         settings.noise,
         settings.relative_noise,
     ).scores
-    prior = {
-        "kind": settings.prior,
-        "mean": settings.prior_mean,
-        "spread": settings.prior_spread,
-        "weight": settings.prior_weight,
-    }
     meta = Meta(
         task=settings.task,
         class_names=names,
         data=dataset.name,
         seed=settings.seed,
-        prior=prior if settings.prior != "none" and recipe.learns_patterns else None,
+        prior=describe_prior(recipe),
         training=trainer.describe(),
         scores={f"validation_{name}": score for name, score in scores.items()},
         demo_scene=suitable_drawing(dataset.validation),

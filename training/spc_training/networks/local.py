@@ -28,11 +28,11 @@ class Projection(nn.Module, ABC):
 
 
 class _Stage(nn.Module):
-    def __init__(self, fold: int, channels: int, depth: int, first: bool) -> None:
+    def __init__(self, fold: int, channels: int, first: bool) -> None:
         super().__init__()
         self.read = nn.Conv2d(fold**2, channels, 1, bias=False)
         self.read_misfit = None if first else nn.Conv2d(fold**2, channels, 1, bias=False)
-        self.mix = nn.Sequential(*(Mixer(channels, bias=False) for _ in range(depth)))
+        self.mix = nn.Sequential(Mixer(channels, bias=False), Mixer(channels, bias=False))
         self.write = zeroed(nn.Conv2d(channels, fold**2, 1, bias=False))
 
     def forward(
@@ -52,12 +52,12 @@ class LocalRefiner(Network):
     """
 
     def __init__(
-        self, projection: Projection, fold: int, padded: bool, stages: int, depth: int, width: int
+        self, projection: Projection, fold: int, padded: bool, stages: int, width: int
     ) -> None:
         """The stages work on squares of `fold` pixels. Pictures that need it are `padded`."""
         super().__init__()
         self.projection, self._fold, self._padded = projection, (fold, fold), padded
-        self.stages = nn.ModuleList(_Stage(fold, width, depth, not n) for n in range(stages))
+        self.stages = nn.ModuleList(_Stage(fold, width, not n) for n in range(stages))
 
     def kernels(self) -> list[Tensor]:
         endings = (".read.weight", ".widen.weight", ".narrow.weight")

@@ -13,9 +13,12 @@ from spc_hw.operators import Blocks, Matrix, Operator
 from spc_hw.patterns import PatternSet
 from spc_training.camera import Camera
 from spc_training.networks.base import Network
+from spc_training.priors import prior_divergence
 from spc_training.rigs import MeasuredRig, RigModel
 from spc_training.sensing import LearnedSensing, Sensing
 from spc_training.settings import TrainingSettings
+
+_FIRST_RHO_SHARE = 1e-4
 
 
 class Recipe(ABC):
@@ -95,11 +98,25 @@ class Recipe(ABC):
         """
         return iter(())
 
+    def learns_now(self, done: float, step: int) -> bool:
+        """Whether the patterns learn in this step."""
+        in_time = self.learns_patterns and done < self.freeze_at
+        return in_time and step % self.steps_per_pattern_step == 0
+
     def augment(self, scenes: Tensor) -> Tensor:
         return scenes
 
     @abstractmethod
     def loss(self, outputs: list[Tensor], scenes: Tensor, labels: Tensor | None) -> Tensor: ...
+
+    def regularisation(self, measurements: Tensor, done: float) -> Tensor:
+        """The prior and the penalty, when the share `done` of the patterns' learning is over."""
+        settings = self.settings
+        # What patterns of unit length would measure, so that one prior suits every size.
+        scaled = measurements.flatten(0, -2) / math.sqrt(self.pixels)
+        prior = prior_divergence(scaled, settings.prior, settings.prior_mean, settings.prior_spread)
+        rho: float = settings.rho * _FIRST_RHO_SHARE ** (1 - done)
+        return settings.prior_weight * prior + rho * self.camera.sensing.penalty()
 
     @abstractmethod
     def set_rates(self, done: float, step: int) -> None:

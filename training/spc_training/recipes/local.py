@@ -1,6 +1,5 @@
 """The default recipe with a convolutional decoder, for blocks and for the standard transforms."""
 
-import os
 from functools import cached_property
 
 from torch import Tensor
@@ -48,7 +47,8 @@ class BlockRecipe(DefaultRecipe):
             BlockProjection(self._linear),
             fold or 4,
             not fold,
-            *eval(os.environ.get("XN", "4,2,48")),
+            stages=4,
+            width=48,
         )
 
     def loss(self, outputs: list[Tensor], scenes: Tensor, labels: Tensor | None) -> Tensor:
@@ -68,4 +68,4 @@ class TransformRecipe(DefaultRecipe):
         some = scenes[:: max(scenes.size // _SAMPLE_PIXELS, 1)]
         projection = TransformProjection(self.learned(), some, spread)
         padded = any(side % 4 for side in self.dataset.shape)
-        return LocalRefiner(projection, 4, padded, *eval(os.environ.get("XN", "2,2,32")))
+        return LocalRefiner(projection, 4, padded, stages=2, width=32)
