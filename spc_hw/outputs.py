@@ -119,8 +119,8 @@ def _tiff(output: Output, path: Path) -> Iterator[Write]:
 def _hdf5(output: Output, path: Path) -> Iterator[Write]:
     import h5py
 
-    # With its own file driver, HDF5 crashes on closing a file that a full disk has cut short.
-    with path.open("w+b") as raw, h5py.File(raw, "w") as file:
+    # With its own file driver or a cache, HDF5 crashes on closing a file when the disk is full.
+    with path.open("w+b") as raw, h5py.File(raw, "w", rdcc_nbytes=0) as file:
         if output.class_names:
             file["class_names"] = list(output.class_names)
         results = "logits" if output.class_names else "image"

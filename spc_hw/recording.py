@@ -66,10 +66,10 @@ class Recorder:
         with _explained(self._writing):
             self._create(rig)
             self._database = sqlite3.connect(self.path, check_same_thread=False)
-            # Small checkpoints keep nearly everything in the main file, even after a kill.
+            # A checkpoint after each commit keeps the frames in the main file, even after a kill.
             self._database.executescript(
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
-                "PRAGMA wal_autocheckpoint = 16;"
+                "PRAGMA wal_autocheckpoint = 1;"
             )
 
     def _create(self, rig: Rig) -> None:

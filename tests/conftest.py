@@ -1,5 +1,7 @@
+import gc
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +10,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from helpers import boxes, hadamard, smooth_scenes
+from spc_hw.cli import main
 from spc_hw.data import Dataset
 
 settings.register_profile(
@@ -97,3 +100,22 @@ def display(monkeypatch):
         monkeypatch.setenv("DISPLAY", name)
         yield name
         server.terminate()
+
+
+@pytest.fixture
+def spc(monkeypatch, capsys):
+    """Runs a command in this process. Any traceback fails the test."""
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+
+    def run(line, *more):
+        for old in Path().glob("out.*"):
+            old.unlink()
+        monkeypatch.setattr(sys, "argv", ["spc", *line.split(), *more])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        return ending.value.code, capsys.readouterr().err
+
+    yield run
+    gc.unfreeze()
+    for number, handler in handlers.items():
+        signal.signal(number, handler)

@@ -1,11 +1,8 @@
 """Every kind of file, damaged or in the wrong place, through the commands that read it."""
 
 import contextlib
-import gc
 import shutil
-import signal
 import sqlite3
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +13,6 @@ from scipy.io import savemat
 
 import spc_hw
 from helpers import ROOT, idx, smooth_scenes
-from spc_hw.cli import main
 from spc_hw.video import VideoWriter
 
 RUN = "run --no-view --fast --frames 1 --patterns set.npz"
@@ -41,25 +37,6 @@ READERS = {
     "readings.mat": [f"decode {{}} {DECODE}"],
     "readings.csv": [f"decode {{}} {DECODE}"],
 }
-
-
-@pytest.fixture
-def spc(monkeypatch, capsys):
-    """Runs a command in this process. Any traceback fails the test."""
-    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
-
-    def run(line, *more):
-        for old in Path().glob("out.*"):
-            old.unlink()
-        monkeypatch.setattr(sys, "argv", ["spc", *line.split(), *more])
-        with pytest.raises(SystemExit) as ending:
-            main()
-        return ending.value.code, capsys.readouterr().err
-
-    yield run
-    gc.unfreeze()
-    for number, handler in handlers.items():
-        signal.signal(number, handler)
 
 
 @pytest.fixture

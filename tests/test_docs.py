@@ -1,14 +1,17 @@
 """The docs' examples run, and their tables name every setting."""
 
 import re
+import shlex
+import shutil
 import sys
 from importlib.metadata import entry_points
 from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
-from helpers import ROOT, command
+from helpers import ROOT, command, smooth_scenes
 from spc_hw.foreign.layout import Layout
 from spc_hw.placement import Placement
 from spc_hw.sim.settings import Faults, SimulatorSettings
@@ -49,6 +52,40 @@ def test_the_bench_guide_runs_on_emulated_devices():
     assert "flicker:" in command(doctor, "--emulate", fails=True).stdout
     assert "recommended" in command(calibrate, "--emulate").stdout
     assert "5 good" in command(run, "--emulate", "--frames", 5).stdout
+
+
+def lines_of(page):
+    text = (ROOT / page).read_text("utf-8")
+    return [
+        shlex.split(line, comments=True) for line in re.findall(r"^ *spc[ -].*", text, re.MULTILINE)
+    ]
+
+
+def test_every_command_in_the_docs_has_the_right_flags(spc):
+    pages = [page.relative_to(ROOT) for page in (ROOT / "docs").glob("*.md")]
+    for program, *words in (line for page in pages for line in lines_of(page)):
+        if program in ("spc", "spc-run"):
+            assert spc("run" * (program == "spc-run"), *words, "--help")[0] == 0, words
+
+
+@pytest.mark.parametrize("page", ["running", "rigs", "simulator", "patterns"])
+def test_the_guides_commands_run(page, spc):
+    scenes = (255 * smooth_scenes(3, (40, 40))).astype(np.uint8)
+    Path("photos").mkdir()
+    for name, scene in zip(("shoe.jpg", "photos/1.png", "photos/2.png"), scenes, strict=True):
+        Image.fromarray(scene).save(name)
+    shutil.copy(ROOT / "examples/rigs/dlpc900-ni.toml", "rig.toml")
+    assert spc("run --no-view --frames 2 --out film.mp4")[0] == 0
+    short = {
+        "run": "--frames 2 --emulate --overwrite",
+        "decode": "--overwrite",
+        "compare": "--counts 50",
+    }
+    for program, *words in lines_of(f"docs/{page}.md"):
+        name, *flags = ["run"] * (program == "spc-run") + words
+        if name != "devices":  # which would look for real ones
+            status, message = spc(name, *flags, *short.get(name, "").split())
+            assert status == 0, message
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import onnxruntime
 import pytest
 
 import spc_hw
-from helpers import pictures, simulate
+from helpers import pictures, simulate, smooth_scenes
 from spc_hw.data import load_test_scenes, load_test_set
 from spc_hw.patterns import SHIPPED
 
@@ -30,6 +30,8 @@ def test_fashion32_classes(fashion_folder):
     assert spc_hw.evaluate(decoder, test.scenes, test.classes).scores["accuracy"] >= 0.93
     logits = pictures(decoder.patterns, simulate(decoder.patterns, test.scenes[:300], 300))
     assert (np.array(decoder.class_names)[logits.argmax(1)] == test.classes[:300]).mean() > 0.9
+    strangers = np.concatenate([np.ones((1, 32, 32)), smooth_scenes(20, (32, 32))])
+    assert spc_hw.probabilities(decoder(decoder.patterns.measure(strangers))).max() < 0.3
     assert (SHIPPED / "fashion32-classes.npz").stat().st_size < 10e6
 
 
@@ -69,3 +71,11 @@ def test_automatic_exposure_changes_only_the_scale(name):
     scale = automatic.mean() / stated.mean()
     assert 0.75 < scale < 1.25
     assert spc_hw.psnr_db(automatic / scale, stated).min() > 33
+
+
+@pytest.mark.parametrize("name", ["hadamard64", "hadamard128"])
+def test_the_hadamard_networks_beat_the_inverse_transform(name, outside):
+    network, inverse = (spc_hw.load_decoder(name, method) for method in (None, "inverse"))
+    scenes = load_test_scenes(outside / "data/bsds500/test", network.patterns.shape)
+    scores = [spc_hw.mean_psnr_db(decoder, scenes, 1e-4) for decoder in (network, inverse)]
+    assert scores[0] > scores[1] + 1.5

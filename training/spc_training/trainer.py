@@ -177,6 +177,7 @@ def finish(trainer: Trainer) -> PatternSet:
         class_names=names,
         data=dataset.name,
         seed=settings.seed,
+        design=recipe.fixed and recipe.fixed.meta.design,
         prior=describe_prior(recipe),
         training=trainer.describe(),
         scores={f"validation_{name}": score for name, score in scores.items()},

@@ -22,6 +22,7 @@ _KERNEL_RATE, _OTHER_RATE = 0.025, 0.003
 _WEIGHT_DECAY, _CLASSIFIER_WEIGHT_DECAY = 0.02, 0.1
 _PICTURE_WEIGHT = 0.5
 _MOVED_SHARE, _CONTRAST_SPREAD = 0.6, 0.2
+_SCENES_PER_STRANGER = 24
 _WARM_UP_STEPS = 30
 _SHORT_RUN_STEPS = 2000
 _DECAY_SHARE = 0.7
@@ -85,7 +86,10 @@ class DefaultRecipe(Recipe):
             yield
 
     def augment(self, scenes: Tensor) -> Tensor:
-        """A classifier soon knows its scenes by heart, unless they move and change in contrast."""
+        """A classifier soon knows its scenes by heart, unless they move and change in contrast.
+
+        A few are replaced by scenes of no class, or it would be sure of anything that it is shown.
+        """
         if not self.classes:
             return scenes
         linear, count, device = self._linear.to(scenes.device), len(scenes), scenes.device
@@ -95,14 +99,20 @@ class DefaultRecipe(Recipe):
         shifted = linear.shrink(scenes)[each, rows[:, :, None], columns[:, None]]
         power = (_CONTRAST_SPREAD * torch.randn(count, 1, 1, device=device)).exp()
         # The threshold keeps black as black, where shrinking has left rounding errors.
-        return linear.enlarge(functional.threshold(shifted, 1e-5, 0) ** power)
+        changed = functional.threshold(shifted, 1e-5, 0) ** power
+        own = _own_scenes(count)
+        return linear.enlarge(torch.cat([changed[:own], _strangers(changed[own:])]))
 
     def loss(self, outputs: list[Tensor], scenes: Tensor, labels: Tensor | None) -> Tensor:
         if labels is None:
             return log_error(outputs[0], scenes)
         logits, *pictures = outputs
-        mistakes = functional.cross_entropy(logits, labels, label_smoothing=0.1)
-        return mistakes + _PICTURE_WEIGHT * sum(log_error(picture, scenes) for picture in pictures)
+        own = _own_scenes(len(labels))
+        wanted = functional.one_hot(labels, self.classes).float()
+        wanted[own:] = 1 / self.classes
+        mistakes = functional.cross_entropy(logits, wanted, label_smoothing=0.1)
+        errors = (log_error(picture[:own], scenes[:own]) for picture in pictures)
+        return mistakes + _PICTURE_WEIGHT * sum(errors)
 
     def set_rates(self, done: float, step: int) -> None:
         # A long run does better with smaller steps.
@@ -113,6 +123,22 @@ class DefaultRecipe(Recipe):
             group["lr"] = _KERNEL_RATE * rate
         adam.param_groups[0]["lr"] = _OTHER_RATE * rate
         adam.param_groups[1]["lr"] = self.pattern_rate * pace * max(1 - done / self.freeze_at, 0)
+
+
+def _own_scenes(batch: int) -> int:
+    return batch - batch // _SCENES_PER_STRANGER
+
+
+def _strangers(like: Tensor) -> Tensor:
+    """Plain cards, shading and blotches of any size."""
+    count, device = len(like), like.device
+    fields = (torch.randn(count, 1, side, side, device=device) for side in (2, 4, 8, 16))
+    layers = torch.cat(
+        [functional.interpolate(f, like.shape[1:], mode="bilinear") for f in fields], 1
+    )
+    strengths = 0.3 * torch.rand(count, 4, 1, 1, device=device) ** 2
+    contrast = 1.5 * torch.rand(count, 1, 1, device=device)
+    return (0.5 + contrast * (layers * strengths).sum(1)).clamp(0, 1)
 
 
 def _shifted(side: int, moved: Tensor) -> Tensor:

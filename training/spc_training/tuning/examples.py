@@ -11,6 +11,7 @@ from spc_hw.arrays import Array, Floats
 from spc_hw.calibration import Calibration
 from spc_hw.errors import SpcError
 from spc_hw.frames import ADVICE, Frame
+from spc_hw.measuring import Meter
 from spc_hw.patterns import PatternSet
 from spc_hw.placement import Masks, Placement
 from spc_hw.progress import console, track
@@ -88,9 +89,7 @@ def from_recording(
     groups = np.arange(len(frames))
     if scenes is not None:
         groups = np.array([zlib.crc32(scene.tobytes()) for scene in scenes])
-    fixed = (
-        applied is not None or recording.facts["rig"]["settings"]["detector"]["white_v"] != "auto"
-    )
+    fixed = Meter(recording.patterns, recording.facts["rig"], applied).fixed_scale
     return _good(frames, recording.patterns, scenes, classes, groups, fixed, applied)
 
 
