@@ -8,6 +8,7 @@ import spc_hw
 from helpers import pictures, simulate, smooth_scenes
 from spc_hw.data import load_test_scenes, load_test_set
 from spc_hw.patterns import SHIPPED
+from spc_training import quantising
 
 NAMES = ["fashion32", "natural64"]
 
@@ -79,3 +80,19 @@ def test_the_hadamard_networks_beat_the_inverse_transform(name, outside):
     scenes = load_test_scenes(outside / "data/bsds500/test", network.patterns.shape)
     scores = [spc_hw.mean_psnr_db(decoder, scenes, 1e-4) for decoder in (network, inverse)]
     assert scores[0] > scores[1] + 1.5
+
+
+def test_int8_is_offered_only_where_it_costs_little(monkeypatch):
+    monkeypatch.setattr(quantising, "LEAST_SPEED_UP", 0)
+    scenes, patterns = smooth_scenes(4, (64, 64)), spc_hw.load_patterns("natural64")
+    scenes += 0.1 * np.sign(np.sin(np.arange(64)))
+    scenes[0] *= 0.01
+    made, values = quantising.quantise(patterns, scenes), patterns.measure(scenes)
+    assert made.decoder_onnx != patterns.decoder_onnx
+    exact, quick = (spc_hw.load_decoder(each)(values) for each in (patterns, made))
+    assert (np.abs(quick - exact).mean((1, 2)) < 0.01 * exact.mean((1, 2))).all()
+    with pytest.raises(spc_hw.SpcError, match="no matrices"):
+        quantising.quantise(spc_hw.load_patterns("hadamard64"), scenes)
+    monkeypatch.setattr(quantising, "MOST_LOSS_DB", -1)
+    with pytest.raises(spc_hw.SpcError, match="loses"):
+        quantising.quantise(patterns, scenes)

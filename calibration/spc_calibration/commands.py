@@ -1,4 +1,4 @@
-"""`spc calibrate` and `spc doctor`. Every `spc` command loads this file, so it imports little."""
+"""`spc calibrate` and `spc doctor`. `spc --help` loads this file, so it imports little."""
 
 from pathlib import Path
 from typing import Annotated

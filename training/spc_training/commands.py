@@ -1,4 +1,4 @@
-"""`spc train` and `spc sweep`. Every `spc` command loads this file, so torch is imported inside."""
+"""`spc train`, `sweep` and `quantise`. They import torch only when they run."""
 
 import os
 from pathlib import Path
@@ -9,12 +9,15 @@ import typer
 from spc_hw.calibration import load_calibration
 from spc_hw.cli.common import (
     CalibrationFile,
+    DataDir,
     Json,
     Overwrite,
+    check_npz,
     check_npz_and_figure,
     parse_numbers,
     report,
 )
+from spc_hw.data import load_test_scenes
 from spc_hw.errors import SpcError, require_extra
 from spc_hw.patterns import load_patterns
 from spc_training.flags import NEEDED, DataFlags, with_flags
@@ -91,3 +94,23 @@ def sweep(
 
     grid = Grid([kind.strip().lower() for kind in priors.split(",")], *axes, repeats)
     report(run_sweep(data.load(settings), settings, grid, out), as_json)
+
+
+def quantise(
+    patterns: Annotated[str, typer.Argument(help="A pattern file, or a shipped set's name.")],
+    data: Annotated[str, typer.Option(help="Scenes to check it on, as for spc evaluate.")],
+    out: Annotated[Path, typer.Option(help="The pattern file to write.")],
+    data_dir: DataDir = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Make a decoder's matrices int8, if that is faster here and costs under 0.1 dB."""
+    check_npz(out, overwrite)
+    require_extra("train", "Quantising", "onnx")
+
+    from spc_training import quantising
+
+    original = load_patterns(patterns)
+    made = quantising.quantise(original, load_test_scenes(data, original.shape, data_dir=data_dir))
+    made.save(out, overwrite=overwrite)
+    report({"patterns": str(out), **made.meta.scores}, as_json)

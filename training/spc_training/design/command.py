@@ -1,4 +1,4 @@
-"""`spc design`. Every `spc` command loads this file, so torch is imported inside."""
+"""`spc design`. `spc --help` loads this file, so torch is imported inside."""
 
 from pathlib import Path
 from typing import Annotated

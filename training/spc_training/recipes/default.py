@@ -16,6 +16,7 @@ from spc_training.recipes.base import Recipe
 from spc_training.statistics import LinearModel
 
 _SMALL_PIXELS = 32 * 32
+_SMALL_MATRIX = 2**21
 _DESIGN_STEPS = 300
 _DESIGN_RATE = 0.03
 _KERNEL_RATE, _OTHER_RATE = 0.025, 0.003
@@ -55,7 +56,9 @@ class DefaultRecipe(Recipe):
             return Classifier(self._linear, self.classes)
         if self.pixels <= _SMALL_PIXELS:
             return Refiner(self._linear, stages=6, channels=64, overview=True)
-        return Refiner(self._linear, stages=5, channels=48, overview=False)
+        # Each stage reads two matrices of the patterns' size, which must keep up with the DMD.
+        stages = 5 if self.count * self.pixels <= _SMALL_MATRIX else 2
+        return Refiner(self._linear, stages=stages, channels=48, overview=False)
 
     def _optimisers(self) -> list[torch.optim.Optimizer]:
         network = self.camera.network

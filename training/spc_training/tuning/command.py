@@ -1,4 +1,4 @@
-"""`spc finetune`. Every `spc` command loads this file, so torch is imported only inside."""
+"""`spc finetune`. `spc --help` loads this file, so torch is imported only inside."""
 
 from pathlib import Path
 from typing import Annotated
