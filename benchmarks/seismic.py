@@ -1,6 +1,6 @@
 """Receiver masks at a transmittance of 0.6, on held-out shots, over three seeds.
 
-python benchmarks/seismic.py GATHERS-FOLDER seam|stratton [--epochs 2]
+python benchmarks/seismic.py GATHERS-FOLDER seam|stratton|stratton-far [--epochs 2]
 
 The folder holds `seam_foothills_8shots_u8.npy` and `stratton_9shots_u8.npy`. Each mask gets a
 decoder of its own, trained in the same way.
@@ -18,7 +18,8 @@ from spc_training.settings import TrainingSettings
 
 SURVEYS = {  # the file, and the places in it of the shots that train, validate and test
     "seam": ("seam_foothills_8shots_u8.npy", [0, 1, 2, 3, 4], [5], [6, 7]),
-    "stratton": ("stratton_9shots_u8.npy", [3, 4, 5, 6, 8], [7], [0, 1]),
+    "stratton": ("stratton_9shots_u8.npy", [0, 1, 5, 6], [2], [7, 8]),
+    "stratton-far": ("stratton_9shots_u8.npy", [3, 4, 5, 6, 8], [7], [0, 1]),
 }
 CASES = [
     *((mask, "none") for mask in ("random", "jittered", "even")),

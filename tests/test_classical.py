@@ -13,6 +13,7 @@ from scipy.linalg import hadamard
 
 import spc_hw
 from helpers import ROOT, boxes, command, pictures, simulate, smooth_scenes
+from spc_calibration.procedure import calibrate
 from spc_hw import PatternSet, SpcError, load_decoder, load_patterns, make_patterns, psnr_db
 from spc_hw.classical import named_patterns
 from spc_hw.linear import Dct, wiener
@@ -147,6 +148,25 @@ def test_the_error_estimate_follows_the_true_error(name):
     frames = simulate(patterns, scene, 10, keys, preset="ideal")
     true = np.sqrt(np.square(pictures(patterns, frames) - scene).mean() / np.square(scene).mean())
     assert np.mean([frame.error for frame in frames]) == pytest.approx(true, rel=0.4)
+
+
+@pytest.mark.parametrize("name", ["hadamard", "fourier:3", "blocks"])
+def test_a_calibration_corrects_a_structured_set(name):
+    scene, keys = (
+        smooth_scenes(1, (8, 8))[0],
+        {"simulator.preset": "harsh", "simulator.realtime": False},
+    )
+    patterns = PatternSet(Blocks(Matrix(hadamard(16).reshape(16, 4, 4)), (8, 8)))
+    patterns = patterns if name == "blocks" else named_patterns(name, (8, 8))
+    with spc_hw.open_rig("sim", patterns, changes=keys) as rig:
+        calibration = calibrate(rig, seconds=1).calibration
+    scores = []
+    for applied in (None, calibration):
+        with spc_hw.open_rig(
+            "sim", patterns, scene=scene, changes=keys, calibration=applied
+        ) as rig:
+            scores.append(psnr_db(pictures(patterns, list(rig.frames(3))), scene).mean())
+    assert scores[1] > scores[0] + 5
 
 
 def test_fourier_patterns_need_mirrors_to_dither_with():

@@ -62,7 +62,7 @@ def test_the_corrector_inverts_its_model(carry_over, bend, flicker, phase, seed)
 
 def test_uneven_light_is_undone_for_a_complete_set(walsh):
     light = np.linspace(0.5, 1.5, 64, dtype=np.float32).reshape(8, 8)
-    evened = walsh.measure(SCENES * light) @ evening_matrix(walsh, light)
+    evened = walsh.measure(SCENES * light) @ evening_matrix(walsh.patterns, light)
     np.testing.assert_allclose(evened, walsh.measure(SCENES), atol=0.01)
 
 

@@ -193,6 +193,7 @@ def test_broken_files_are_refused_and_nothing_is_written(design):
     write_segy("whole.sgy", shots(2))
     content = Path("whole.sgy").read_bytes()
     Path("short.sgy").write_bytes(content[:-100])
+    Path("fewer.sgy").write_bytes(content[: -(240 + 4 * 96)])
     Path("empty.sgy").touch()
     write_segy("shuffled.sgy", shots(2), np.random.default_rng(0).permutation(20) + 1)
     write_segy("ragged.sgy", shots(2))
@@ -202,6 +203,7 @@ def test_broken_files_are_refused_and_nothing_is_written(design):
     for name, cause in {
         "whole.sgy": "lacks no traces",
         "short.sgy": "cut short",
+        "fewer.sgy": "cut short",
         "empty.sgy": "no SEG-Y",
         "shuffled.sgy": "irregular",
         "ragged.sgy": "irregular",
@@ -210,9 +212,9 @@ def test_broken_files_are_refused_and_nothing_is_written(design):
         with pytest.raises(SpcError, match=cause):
             restore_file(name, design, f"out{Path(name).suffix}")
     assert not list(Path().glob("out*"))
-    Path("fewer.sgy").write_bytes(content[: -(240 + 4 * 96)])
+    write_segy("sparse.sgy", shots(2, 4), [1, 2, 4, 5])
     with pytest.raises(SpcError, match="whole gathers"):
-        read_shots(["fewer.sgy"])
+        read_shots(["sparse.sgy"])
 
 
 def test_the_commands_design_and_then_restore_with_no_torch():

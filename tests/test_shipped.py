@@ -91,7 +91,7 @@ def test_int8_is_offered_only_where_it_costs_little(monkeypatch):
     assert made.decoder_onnx != patterns.decoder_onnx
     exact, quick = (spc_hw.load_decoder(each)(values) for each in (patterns, made))
     assert (np.abs(quick - exact).mean((1, 2)) < 0.01 * exact.mean((1, 2))).all()
-    with pytest.raises(spc_hw.SpcError, match="no matrices"):
+    with pytest.raises(spc_hw.SpcError, match="Keep it as it is"):
         quantising.quantise(spc_hw.load_patterns("hadamard64"), scenes)
     monkeypatch.setattr(quantising, "MOST_LOSS_DB", -1)
     with pytest.raises(spc_hw.SpcError, match="loses"):

@@ -1,5 +1,6 @@
 """`spc evaluate`."""
 
+import math
 from pathlib import Path
 from typing import Annotated
 
@@ -40,7 +41,8 @@ def evaluate(
     if out:
         check_figure(out, overwrite)
     chosen = load_patterns(patterns)
-    decode = load_decoder(chosen, decoder, noise=noise or None)
+    grey = float(np.abs(chosen.measure(np.full(chosen.shape, 0.5))).mean()) / chosen.white
+    decode = load_decoder(chosen, decoder, noise=math.hypot(noise, relative_noise * grey) or None)
     names = decode.class_names
     if chosen.block:
         pictures = load_whole_pictures(data, data_dir=data_dir)

@@ -35,7 +35,7 @@ def patterns(
 
     check_npz(out, overwrite)
     shape = required_size(size)
-    scenes = load_dataset(data, shape, data_dir=data_dir).training if data else None
+    scenes = load_dataset(data, shape, most=5000, data_dir=data_dir).training if data else None
     made = make_patterns(family, shape, count, order=order, steps=steps, scenes=scenes, seed=seed)
     made.save(out, overwrite=overwrite)
     report({"patterns": str(out), "count": made.count, **(made.meta.design or {})}, as_json)

@@ -55,7 +55,7 @@ def read_shots(paths: Sequence[PathLike]) -> Shots:
                 if short := [s for s in spreads if len(s.places) < s.width]:
                     raise SpcError(
                         f"{path} is irregular: the gather from trace {short[0].first + 1} lacks "
-                        "some receivers, or is cut short. A design needs whole gathers."
+                        "some receivers. A design needs whole gathers."
                     )
                 runs = [segy.Traces(file, s.first, s.width) for s in spreads[::every]]
                 coordinates = coordinates if gathers else runs[0].coordinates()

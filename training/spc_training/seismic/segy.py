@@ -141,6 +141,11 @@ def _spreads(numbers: Array, edges: list[int], step: int, path: Path) -> list[Sp
     shared = (
         high - low <= 1.25 * max(np.ptp(run) for run in runs) and not ((numbers - low) % step).any()
     )
+    if shared and len(runs) > 1 and runs[-1][-1] < min(run[-1] for run in runs[:-1]) == high:
+        raise SpcError(
+            f"{path} looks cut short: only its last gather ends before the last receiver. If "
+            "those traces were never recorded, add them as blank ones."
+        )
     spreads = []
     for first, run in zip(edges, runs, strict=False):
         start, end = (low, high) if shared else (run[0], run[-1])
