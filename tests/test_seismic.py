@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 import tracemalloc
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 
@@ -19,9 +20,12 @@ from spc_hw import SpcError, load_decoder
 from spc_training.seismic.designer import design_survey, score
 from spc_training.seismic.files import read_shots, restore_file
 from spc_training.seismic.masks import Rules
+from spc_training.seismic.recipe import SurveyRecipe
 from spc_training.seismic.restoring import Design, fill_in, interpolate, snr_db, widest_gap
 from spc_training.seismic.settings import SurveySettings
+from spc_training.seismic.windows import windows_of
 from spc_training.settings import TrainingSettings
+from spc_training.trainer import run_recipe
 
 
 def shots(count, receivers=20, seed=0, samples=96):
@@ -103,6 +107,16 @@ def test_the_design_keeps_what_cannot_be_restored_and_beats_interpolation(design
     assert scores[0] > scores[1] + 3
     with pytest.raises(SpcError, match="spc seismic restore"):
         load_decoder(design)
+
+
+def test_a_mask_that_does_not_beat_the_even_one_is_given_up(monkeypatch):
+    monkeypatch.setattr("spc_training.seismic.recipe._LEAST_GAIN_DB", 100)
+    survey, gathers = SurveySettings(), shots(4)
+    settings, rules = survey.training(TrainingSettings(epochs=0.1)), Rules.of(survey, 20)
+    dataset = windows_of("shots", gathers[:3], gathers[3:], 0)
+    make = partial(SurveyRecipe, dataset, settings, rules=rules, mask="learned")
+    receivers = run_recipe(make, settings, None, "").recipe.receivers
+    assert receivers().tolist() == [rules.fixed("even", 0).tolist()]
 
 
 @pytest.mark.parametrize("missing", ["zero", "nan", "absent"])

@@ -1,7 +1,6 @@
 """Training for a measured rig, and fine-tuning on its readings."""
 
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -70,7 +69,9 @@ def test_the_torch_copy_of_a_decoder_agrees_with_onnxruntime(name):
     if patterns.meta.task == "recover":
         model = with_filter(with_filter(model, rng.random((3, 3)) / 5), rng.random((5, 5)) / 12)
     measurements, graph = patterns.measure(rng.random((3, *patterns.shape))), Graph(model)
-    expected = spc_hw.load_decoder(replace(patterns, decoder_onnx=graph.to_bytes()))(measurements)
+    expected = spc_hw.load_decoder(
+        spc_hw.PatternSet(patterns.patterns, graph.to_bytes(), patterns.meta)
+    )(measurements)
     np.testing.assert_allclose(graph(torch.from_numpy(measurements)).detach(), expected, atol=2e-3)
 
 

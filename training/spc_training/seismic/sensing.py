@@ -43,8 +43,10 @@ class Receivers(Sensing):
         self._tried: Tensor | None = None
 
     def forward(self, final: bool = True) -> Tensor:
-        if not (final and self.soft) or self.settled:
+        if not final:
             return self.latent
+        if self.settled or not self.soft:
+            return self.latent.detach()
         kept = self._rules.best(self.latent[0].detach().cpu().numpy())
         return torch.from_numpy(kept)[None].to(self.latent)
 
