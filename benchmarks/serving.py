@@ -12,7 +12,6 @@ from pathlib import Path
 import aiohttp
 import numpy as np
 import psutil
-import uvloop
 from websockets.asyncio.client import connect
 
 import spc_hw
@@ -101,7 +100,7 @@ if __name__ == "__main__":
     ) as child:
         try:
             url = re.search(r"http://[^/]+", child.stderr.readline())[0]
-            uvloop.run(stream(url))
-            uvloop.run(requests(url, psutil.Process(child.pid)))
+            asyncio.run(stream(url))
+            asyncio.run(requests(url, psutil.Process(child.pid)))
         finally:
             child.send_signal(signal.SIGINT)

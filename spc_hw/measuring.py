@@ -17,10 +17,9 @@ from spc_hw.calibration import Calibration, Setup
 from spc_hw.correcting import Corrector, evening
 from spc_hw.errors import SpcError
 from spc_hw.frames import Frame, Status
-from spc_hw.linear import gain_of, gram_of, quick_estimate
-from spc_hw.operators import Matrix
 from spc_hw.patterns import PatternSet
 from spc_hw.placement import Placement, run_length
+from spc_hw.preview import prepare_preview
 from spc_hw.showing import Combined, Showing
 
 _NOISE_MARGIN = 8
@@ -71,11 +70,7 @@ class Meter:
             self._corrector = Corrector(response, setup.period_us, run, steady_sums)
             light = calibration.light(patterns.shape, Placement(**settings["placement"]))
             self._evening = evening(patterns.operator, light)
-        self._estimate = quick_estimate(patterns.operator)
-        # With this, the size of a picture follows from its measurements without making it.
-        self._gram = None
-        if isinstance(patterns.operator, Matrix):
-            self._gram = gram_of(gain_of(patterns.operator))
+        self._preview = prepare_preview(patterns.operator).result()
 
     def measure(self, frame: Frame) -> Frame:
         """`frame` with its measurements, or with the reason why it has none."""
@@ -91,12 +86,12 @@ class Meter:
         margin_v = _NOISE_MARGIN * frame.noise_v
         if not self.paired and np.ptp(light_v) <= margin_v < abs(total_v):
             return replace(frame, status=Status.NO_SIGNAL)
-        level_v, error_v = self._preview(combined)
+        level_v, error_v = self._judge(combined)
 
         if swing_v is None:
             if abs(total_v) <= margin_v:
                 return replace(frame, status=Status.NO_SIGNAL)
-            peak_v = self._pixels * float(np.abs(self._estimate(values_v)).max())
+            peak_v = self._pixels * float(np.abs(self._preview.picture(values_v)).max())
             swing_v = math.copysign(peak_v, total_v)
         else:
             span_v, signed_v = abs(swing_v), total_v * math.copysign(1, swing_v)
@@ -115,15 +110,11 @@ class Meter:
             measurements = self._evening(measurements)
         return replace(frame, status=Status.GOOD, error=error, measurements=measurements)
 
-    def _preview(self, combined: Combined) -> tuple[float, float]:
+    def _judge(self, combined: Combined) -> tuple[float, float]:
         """The rms level and the rms error of a linear estimate of the picture.
 
         A level of 1 V means that a scene which is that bright all over would give 1 V.
         """
         rows = np.array([combined.values_v, *combined.errors_v])
-        if self._gram is None:
-            squares = np.square(self._estimate(rows)).sum((1, 2), dtype=np.float64)
-        else:
-            squares = ((rows @ self._gram) * rows).sum(axis=1).clip(0)
-        level, *errors = (self._pixels * squares).tolist()
+        level, *errors = (self._pixels * self._preview.squares(rows)).tolist()
         return math.sqrt(level), math.sqrt(sum(errors))

@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 from spc_hw.arrays import Array, Doubles, Floats, Shape
 from spc_hw.errors import SpcError
@@ -58,6 +58,8 @@ def count_pages(path: Path) -> int:
 
 def read_picture(path: Path, page: int = 0) -> Floats:
     """One picture, upright and grey, with its type's full range mapped to [0, 1]."""
+    from PIL import ImageOps
+
     with _opened(path) as stored:
         stored.seek(page)
         image = ImageOps.exif_transpose(stored)

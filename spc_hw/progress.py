@@ -1,18 +1,43 @@
 """Progress of long work, on standard error: a bar on a terminal, occasional lines in a log."""
 
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
 
-from rich.console import Console
+if TYPE_CHECKING:
+    import rich.console
 
 Item = TypeVar("Item")
 Report = Callable[[float, str], None]
 """Takes the share of the work that is done and a short remark."""
 
 LOG_INTERVAL_S = 15.0
-console = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
+
+
+class Console:
+    """Standard error. A log gets plain lines, and does not wait for rich to be imported."""
+
+    @property
+    def is_terminal(self) -> bool:
+        return sys.stderr is not None and sys.stderr.isatty()
+
+    @cached_property
+    def screen(self) -> "rich.console.Console":
+        import rich.console
+
+        return rich.console.Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
+
+    def print(self, text: str, style: str | None = None) -> None:
+        if self.is_terminal:
+            self.screen.print(text, style=style)
+        else:
+            print(text, file=sys.stderr, flush=True)
+
+
+console = Console()
 
 
 @contextmanager
@@ -33,7 +58,9 @@ def progress(title: str) -> Iterator[Report]:
     from rich.progress import Progress, TextColumn
 
     remarks = TextColumn("{task.fields[remark]}", markup=False)
-    with Progress(*Progress.get_default_columns(), remarks, console=console, transient=True) as bar:
+    with Progress(
+        *Progress.get_default_columns(), remarks, console=console.screen, transient=True
+    ) as bar:
         task = bar.add_task(title, total=1.0, remark="")
         yield lambda share, remark: bar.update(task, completed=share, remark=remark)
 

@@ -17,6 +17,7 @@ from spc_hw.frames import Frame
 from spc_hw.measuring import Meter, check_tuning
 from spc_hw.patterns import PatternSet, load_patterns
 from spc_hw.placement import Masks
+from spc_hw.preview import prepare_preview
 from spc_hw.rigfile import RigSettings, load_rig_settings
 from spc_hw.showing import Showing
 from spc_hw.sim.bench import Bench
@@ -171,8 +172,9 @@ def open_rig(
     `changes` overrides rig file keys, as in `{"simulator.preset": "harsh"}`.
     `calibration` corrects every frame.
     """
-    settings = load_rig_settings(device, changes)
     patterns = load_patterns(patterns)
+    prepare_preview(patterns.operator)
+    settings = load_rig_settings(device, changes)
     applied = None if calibration is None else load_calibration(calibration)
     if emulate or (settings.dmd.simulated and settings.detector.simulated):
         return Rig(settings, patterns, _bench(settings, patterns, scene), applied)

@@ -1,6 +1,8 @@
 """The installed commands, in processes of their own."""
 
 import json
+import os
+import re
 import signal
 import subprocess
 import sys
@@ -82,6 +84,20 @@ def test_an_interrupt_keeps_every_complete_frame(walsh_file, number):
     with spc_hw.Recording("a.spc") as recording:
         assert recording.outcome == "stopped"
         assert recording.counts().total() == len(np.load("a.npy")) == count > 0
+
+
+@posix
+@pytest.mark.parametrize("patterns", ["fashion32", "fashion32-classes"])
+def test_a_terminal_gets_the_picture_or_the_class_bars(patterns, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm-256color")
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    ours, theirs = os.openpty()
+    shown = b""
+    with subprocess.Popen(["spc-run", "--patterns", patterns], stderr=theirs) as child:
+        while not re.search("▀|█", shown.decode(errors="ignore")):
+            shown += os.read(ours, 4096)
+        child.kill()
+    assert b"fps" in shown
 
 
 def test_the_window_shows_the_scene_and_closes_on_q(display, walsh_file):

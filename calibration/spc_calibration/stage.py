@@ -49,7 +49,7 @@ class AskedStage:
             console.print(request)
             return ""
         try:
-            return console.input(f"{request} Then press Enter. ", markup=False)
+            return console.screen.input(f"{request} Then press Enter. ", markup=False)
         except EOFError as error:
             raise SpcError("This needs you at the keyboard, to change the scene.") from error
 

@@ -34,6 +34,7 @@ def _overview(
 
 def _new_app() -> typer.Typer:
     gc.disable()  # until the launch: imports make many objects, and no garbage
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # it would search every package
     return typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 

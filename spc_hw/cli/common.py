@@ -7,7 +7,7 @@ import tomllib
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -16,7 +16,9 @@ from spc_hw.errors import SpcError, require_extra
 from spc_hw.files import check_writable
 from spc_hw.frames import ADVICE, Status
 from spc_hw.progress import console
-from spc_hw.serving.address import Address
+
+if TYPE_CHECKING:
+    from spc_hw.serving.address import Address
 
 OUT_HELP = "Write the results: .npy, .png, .tif, .h5, .csv, .mp4, .mkv, .mov or .avi."
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")]
@@ -77,7 +79,9 @@ def token() -> str | None:
     return os.environ.get("SPC_TOKEN") or None
 
 
-def address_of(host: str, port: int, allow_host: list[str] | None) -> Address:
+def address_of(host: str, port: int, allow_host: list[str] | None) -> "Address":
+    from spc_hw.serving.address import Address
+
     return Address.checked(host=host, port=port, token=token(), allow_host=allow_host or [])
 
 

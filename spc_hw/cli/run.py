@@ -2,7 +2,7 @@
 
 from contextlib import closing
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -30,14 +30,15 @@ from spc_hw.cli.common import (
 )
 from spc_hw.decoding import Decoder, load_decoder
 from spc_hw.errors import require_extra
-from spc_hw.live.display import open_view
+from spc_hw.live.display import open_view, text_view
 from spc_hw.live.run import run as run_rig
 from spc_hw.live.state import View
-from spc_hw.live.terminal import TerminalView
 from spc_hw.patterns import load_patterns
 from spc_hw.rig import Rig, open_rig
 from spc_hw.serving import NEEDED
-from spc_hw.serving.address import Address
+
+if TYPE_CHECKING:
+    from spc_hw.serving.address import Address
 
 
 def run(
@@ -111,9 +112,9 @@ def run(
     report_frames(counts, as_json)
 
 
-def _open_view(rig: Rig, title: str, wanted: bool, address: Address | None) -> View:
+def _open_view(rig: Rig, title: str, wanted: bool, address: "Address | None") -> View:
     if address is None:
-        return open_view() if wanted else TerminalView(picture=False)
+        return open_view() if wanted else text_view(picture=False)
     from spc_hw.live.web import WebView
 
     return WebView(title + " · simulated" * bool(rig.bench), rig.frame_s, address)

@@ -1,8 +1,9 @@
 """Trying the usual orders and layouts on a file of readings whose picture comes out wrong."""
 
+import io
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import redirect_stderr, suppress
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -20,7 +21,7 @@ from spc_hw.foreign.matrices import import_patterns
 from spc_hw.foreign.readings import measurements_in
 from spc_hw.linear import quick_estimate
 from spc_hw.patterns import PatternSet
-from spc_hw.progress import console, track
+from spc_hw.progress import track
 
 _SIDES = [2**power for power in range(2, 10)]
 
@@ -50,7 +51,7 @@ def try_layouts(
         for arrangement in [stated.layout] if stated.layout else get_args(Arrangement):
             changed = stated.model_copy(update={"layout": arrangement})
             try:
-                with console.capture():  # its remarks would come once for each trial
+                with redirect_stderr(io.StringIO()):  # its remarks would come once for each trial
                     frames = measurements_in(arrays, path, chosen, changed)
             except SpcError as problem:
                 problems.append(problem)

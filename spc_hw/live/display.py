@@ -1,15 +1,35 @@
-"""Choosing between the window and the terminal."""
+"""Choosing between the window, the terminal and a log."""
 
 import os
 import subprocess
 import sys
 
 from spc_hw.errors import SpcError, require_extra
-from spc_hw.live.state import View
-from spc_hw.live.terminal import TerminalView
+from spc_hw.live.state import Snapshot, View
 from spc_hw.progress import console
 
 _TRIAL = "import cv2, sys; cv2.namedWindow('spc-run'); print('open', flush=True); sys.stdin.read()"
+
+
+class LogView:
+    """One line a second."""
+
+    interval_s = 1.0
+
+    def show(self, snapshot: Snapshot) -> bool:
+        console.print(" ".join(snapshot.lines(showing=False)))
+        return True
+
+    def close(self) -> None:
+        """There is nothing to put away."""
+
+
+def text_view(picture: bool) -> View:
+    if not console.is_terminal:
+        return LogView()
+    from spc_hw.live.terminal import TerminalView
+
+    return TerminalView(picture)
 
 
 def open_view() -> View:
@@ -18,7 +38,7 @@ def open_view() -> View:
         return _open_window()
     except SpcError as problem:
         console.print(f"{problem}. Showing the status here.")
-        return TerminalView()
+        return text_view(picture=True)
 
 
 def _open_window() -> View:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from spc_hw.arrays import Floats
-from spc_hw.frames import Frame, Status
+from spc_hw.frames import ADVICE, Frame, Status
 from spc_hw.live.tape import Tape
 from spc_hw.scoring import probabilities, psnr_db
 
@@ -59,6 +59,15 @@ class Snapshot:
         if showing:
             parts.append(f"{self.skipped} skipped")
         return parts if self.recorded is None else [*parts, f"{self.recorded} recorded"]
+
+    def lines(self, showing: bool) -> list[str]:
+        """The status as text, and for a bad frame a second line."""
+        figures = self.figures(showing)
+        if (psnr_db := self.psnr_db) is not None:
+            figures.append(f"{psnr_db:.1f} dB")
+        figures += [f"{name} {chance:.0%}" for name, chance in self.likeliest(1)]
+        bad = [self.frame.status] if self.frame and not self.frame.good else []
+        return [", ".join(figures), *(f"{status}: {ADVICE[status]}" for status in bad)]
 
 
 class View(Protocol):

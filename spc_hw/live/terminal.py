@@ -1,4 +1,4 @@
-"""The view for when there is no display."""
+"""The view for a terminal, when there is no display."""
 
 from rich.color import Color
 from rich.console import Group
@@ -7,7 +7,6 @@ from rich.style import Style
 from rich.text import Text
 
 from spc_hw.arrays import Floats
-from spc_hw.frames import ADVICE
 from spc_hw.live.state import Snapshot
 from spc_hw.pictures import fit, to_bytes
 from spc_hw.progress import console
@@ -17,28 +16,19 @@ _MOST_CLASSES = 5
 
 
 class TerminalView:
-    """A live status, with a small picture or class bars. In a log it is one line a second."""
+    """A live status, with a small picture or class bars."""
+
+    interval_s = 0.2
 
     def __init__(self, picture: bool = True) -> None:
-        self.interval_s = 0.2 if console.is_terminal else 1.0
         self._showing = picture
-        self._picture = picture and console.color_system in ("256", "truecolor")
-        self._live = Live(console=console, auto_refresh=False, transient=True)
-        if console.is_terminal:
-            self._live.start()
+        self._picture = picture and console.screen.color_system in ("256", "truecolor")
+        self._live = Live(console=console.screen, auto_refresh=False, transient=True)
+        self._live.start()
 
     def show(self, snapshot: Snapshot) -> bool:
-        figures = snapshot.figures(self._showing)
-        if (psnr_db := snapshot.psnr_db) is not None:
-            figures.append(f"{psnr_db:.1f} dB")
-        figures += [f"{name} {chance:.0%}" for name, chance in snapshot.likeliest(1)]
-        lines = [Text(", ".join(figures))]
-        frame = snapshot.frame
-        if frame and not frame.good:
-            lines.append(Text(f"{frame.status}: {ADVICE[frame.status]}", "red"))
-        if not console.is_terminal:
-            console.print(*lines)
-            return True
+        frame, (status, *trouble) = snapshot.frame, snapshot.lines(self._showing)
+        lines = [Text(status), *(Text(line, "red") for line in trouble)]
         if self._picture and frame and frame.good and snapshot.picture is not None:
             lines.append(_in_half_blocks(snapshot.picture))
         for name, chance in snapshot.likeliest(_MOST_CLASSES if self._showing else 0):
@@ -47,8 +37,7 @@ class TerminalView:
         return True
 
     def close(self) -> None:
-        if self._live.is_started:
-            self._live.stop()
+        self._live.stop()
 
 
 def _in_half_blocks(picture: Floats) -> Text:

@@ -2,8 +2,8 @@
 
 import time
 
+from spc_hw.live.display import text_view
 from spc_hw.live.state import Snapshot
-from spc_hw.live.terminal import TerminalView
 from spc_hw.progress import console
 from spc_hw.serving.address import Address
 from spc_hw.serving.feed import Feed
@@ -19,7 +19,7 @@ class WebView:
         self._feed = Feed(title, frame_s)
         self.site = Site(new_app({"rig": self._feed}), address or Address())
         console.print(f"The live page is at {self.site.page}")
-        self._terminal, self._due = TerminalView(picture=False), 0.0
+        self._terminal, self._due = text_view(picture=False), 0.0
 
     def show(self, snapshot: Snapshot) -> bool:
         self._feed.publish(snapshot)

@@ -109,7 +109,7 @@ class Bench:
             rate_hz, waveform = self._sampling.rate_hz, self._waveform
             if self.paced and self._taken() - waveform.position > self.settings.buffer_s * rate_hz:
                 waveform.position = self._taken()  # the reader was away, and the buffer overran
-            usual = 2**16 if self.running and not self.paced else max(int(READ_S / 2 * rate_hz), 1)
+            usual = 2**16 if self.running and not self.paced else max(int(READ_S / 4 * rate_hz), 1)
             samples = waveform.render(most or usual)
             due = self._armed_at + waveform.position / rate_hz
         if self.paced:
