@@ -103,7 +103,12 @@ def draw_comparison(points: Sequence[Point], scene: Array, title: str) -> Figure
                 label=f"{Path(name).name}, {decoder}",
             )
         axis.set(xscale="log", xlabel="Patterns", ylabel=label)
-        axis.grid(alpha=0.3, which="both")
+        ticks = [n * 10**power for power in range(7) for n in (1, 2, 5)]
+        limits = axis.get_xlim()
+        axis.set_xticks(ticks, list(map(str, ticks)))
+        axis.set_xlim(limits)
+        axis.minorticks_off()
+        axis.grid(alpha=0.3)
     for text in axis.legend(fontsize="small").get_texts():
         text.set_parse_math(False)
     usual = np.median(

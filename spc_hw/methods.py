@@ -25,19 +25,15 @@ def least_squares(operator: Operator, spread: float) -> Estimate:
 
 
 def _at_usual_level(operator: Operator, solve: Callable[[Array, Floats], Array]) -> Estimate:
-    """`solve` takes one frame's measurements and a first picture, both at the usual level."""
+    """`solve` takes measurements (frames, M) and first pictures, both at the usual level."""
     first = quick_estimate(operator)
 
-    def one(values: Array) -> Array:
-        start = first(values)
-        scale = math.sqrt(np.square(start).mean() / _MEAN_SQUARE)
-        return scale * solve(values / scale, start / scale) if scale else start
-
     def estimate(values: Array) -> Floats:
-        pictures = np.array(
-            [one(frame) for frame in values.reshape(-1, operator.count)], np.float32
-        )
-        return pictures.reshape(*values.shape[:-1], *operator.shape)
+        frames = values.reshape(-1, operator.count)
+        starts = first(frames)
+        scales = np.sqrt(np.square(starts).mean((1, 2), keepdims=True) / _MEAN_SQUARE).clip(1e-30)
+        pictures = scales * solve(frames / scales[:, 0], starts / scales)
+        return np.asarray(pictures, np.float32).reshape(*values.shape[:-1], *operator.shape)
 
     return estimate
 
@@ -49,14 +45,15 @@ def total_variation(operator: Operator, spread: float) -> Estimate:
 
     def solve(values: Array, picture: Floats) -> Array:
         ahead = picture
-        field = np.zeros((2, *operator.shape), np.float32)
+        down, across = np.zeros((2, *picture.shape), np.float32)
         for _ in range(_TV_STEPS):
-            field[0, :-1] += dual_step * np.diff(ahead, axis=0)
-            field[1, :, :-1] += dual_step * np.diff(ahead, axis=1)
-            field /= np.sqrt(np.square(field).sum(0)).clip(1)
-            divergence = field.sum(0)
-            divergence[1:] -= field[0, :-1]
-            divergence[:, 1:] -= field[1, :, :-1]
+            down[:, :-1] += dual_step * np.diff(ahead, axis=1)
+            across[:, :, :-1] += dual_step * np.diff(ahead, axis=2)
+            length = np.sqrt(down * down + across * across).clip(1)
+            down, across = down / length, across / length
+            divergence = down + across
+            divergence[:, 1:] -= down[:, :-1]
+            divergence[:, :, 1:] -= across[:, :, :-1]
             moved = picture + _TV_STEP * divergence
             moved += operator.inverse(values - operator.forward(moved), ridge)
             picture, ahead = moved, 2 * moved - picture
@@ -68,12 +65,12 @@ def total_variation(operator: Operator, spread: float) -> Estimate:
 def basis_pursuit(operator: Operator, spread: float) -> Estimate:
     """`sparsest`, for the picture or for each of its blocks."""
 
-    def solve(values: Array, _start: Floats) -> Array:
+    def solve(frames: Array, _starts: Floats) -> Array:
         if not isinstance(operator, Blocks) or operator.block.pixels == 1:
-            return sparsest(operator, values, spread)
-        rows = operator.by_block(values)
-        blocks = [[sparsest(operator.block, block, spread) for block in row] for row in rows]
-        return operator.join(np.array(blocks))
+            return np.array([sparsest(operator, values, spread) for values in frames])
+        block = operator.block
+        solved = [sparsest(block, values, spread) for values in frames.reshape(-1, block.count)]
+        return operator.join(np.reshape(solved, (-1, *operator.grid, *block.shape)))
 
     return _at_usual_level(operator, solve)
 

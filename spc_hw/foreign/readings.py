@@ -161,10 +161,10 @@ def _measurements(
     size = 2 * count if arrangement in ("pairs", "split") else count + int(extra)
     whole, left = divmod(len(values), size)
     if whole < (frames or 1) or (left and not frames):
-        cure = f"To decode the whole ones, pass --frames {whole}." if whole else ""
+        cure = f"To decode the whole ones, pass --frames {whole}. " if whole else ""
         raise SpcError(
             f"{path} is cut short, or belongs to other patterns: a frame has {size} values, and "
-            f"it holds {whole} frames and {left} values. {cure} For a waveform, pass --trigger."
+            f"it holds {whole} frames and {left} values. {cure}For a waveform, pass --trigger."
         )
     table = values[: (frames or whole) * size].reshape(-1, size)
     if arrangement in ("pairs", "split"):

@@ -46,7 +46,7 @@ def try_layouts(
     arrays = read_arrays(path, stated.decimal)
     trials: list[Trial] = []
     problems = []
-    sets = list(_pattern_sets(patterns, stated, max(array.size for array in arrays.values())))
+    sets = list(_pattern_sets(patterns, stated, [array.size for array in arrays.values()]))
     for flags, chosen in track(sets, "Trying"):
         for arrangement in [stated.layout] if stated.layout else get_args(Arrangement):
             changed = stated.model_copy(update={"layout": arrangement})
@@ -64,14 +64,18 @@ def try_layouts(
     return sorted(trials, key=lambda trial: -round(trial.likeness, 4))
 
 
-def _pattern_sets(source: str, stated: Layout, most: int) -> Iterator[tuple[list[str], PatternSet]]:
-    """`most` bounds the number of readings in a frame."""
+def _pattern_sets(
+    source: str, stated: Layout, lengths: list[int]
+) -> Iterator[tuple[list[str], PatternSet]]:
+    """`lengths` are those of the file's arrays, which may hold a frame or several."""
     named = source == "hadamard"
     orders = [order for order in ORDERS["hadamard"][::-1] if order != "variance"]
     sources = [f"hadamard:{order}" for order in orders] if named else [source]
     sizes: Sequence[Shape | None] = [stated.size]
     if named and not stated.size:
-        sizes = [(side, side) for side in _SIDES if side**2 <= most][-2:]
+        totals = {*lengths, sum(lengths)}
+        sides = {side for total in totals for side in [s for s in _SIDES if s**2 <= total][-3:]}
+        sizes = [(side, side) for side in sorted(sides)]
     axes = [stated.patterns_in] if stated.patterns_in or named else [None, "rows", "columns"]
     seen: set[str] = set()
     pixel_orders = [stated.order] if stated.order else ["row", "column"]
