@@ -1,7 +1,6 @@
 """A stream of frames over a WebSocket. docs/serving.md defines its messages."""
 
 import asyncio
-from contextlib import suppress
 
 import numpy as np
 from fastapi import WebSocket, WebSocketDisconnect
@@ -11,36 +10,51 @@ from spc_hw.decoding import Decoder, unusable
 from spc_hw.serving.guard import Refusal
 from spc_hw.serving.models import Model, frames_per_turn
 
+Answer = bytes | dict[str, object]
 _NUMBER_BYTES = 8
+_TURNS_AT_ONCE = 2
+"""One is decoded while the other is sent."""
 
 
 async def stream(socket: WebSocket, model: Model, decoder: Decoder) -> None:
     """Answer each message, in order. Those that have piled up are decoded together.
 
-    Only one turn's worth is read ahead, so a client that is too fast is held back and loses none.
+    Only a few turns' worth is read ahead, so a client that is too fast is held back and loses none.
     """
     await socket.accept()
-    inbox: asyncio.Queue[bytes | None] = asyncio.Queue(frames_per_turn(decoder))
-    size = _NUMBER_BYTES + 4 * decoder.patterns.count
+    inbox: asyncio.Queue[bytes] = asyncio.Queue(frames_per_turn(decoder))
+    turns: asyncio.Queue[asyncio.Task[list[Answer]]] = asyncio.Queue()
+    room, size = asyncio.Semaphore(_TURNS_AT_ONCE), _NUMBER_BYTES + 4 * decoder.patterns.count
 
     async def read() -> None:
         while (message := await socket.receive())["type"] == "websocket.receive":
             await inbox.put((message.get("bytes") or b"")[: size + 1])
-        await inbox.put(None)
+        raise WebSocketDisconnect
 
-    reader = asyncio.create_task(read())
+    async def decode() -> None:
+        while await room.acquire():
+            waiting = [await inbox.get(), *(inbox.get_nowait() for _ in range(inbox.qsize()))]
+            turns.put_nowait(tasks.create_task(_answers(model, decoder, waiting)))
+
+    async def send() -> None:
+        while turn := await turns.get():
+            for answer in await turn:
+                await (
+                    socket.send_bytes(answer)
+                    if isinstance(answer, bytes)
+                    else socket.send_json(answer)
+                )
+            room.release()
+
     try:
-        with suppress(WebSocketDisconnect):
-            while True:
-                waiting = [await inbox.get(), *(inbox.get_nowait() for _ in range(inbox.qsize()))]
-                if waiting[-1] is None:
-                    return
-                await _answer(socket, model, decoder, [m for m in waiting if m is not None])
-    finally:
-        reader.cancel()
+        async with asyncio.TaskGroup() as tasks:
+            for part in (read, decode, send):
+                tasks.create_task(part())
+    except* WebSocketDisconnect:
+        pass
 
 
-async def _answer(socket: WebSocket, model: Model, decoder: Decoder, messages: list[bytes]) -> None:
+async def _answers(model: Model, decoder: Decoder, messages: list[bytes]) -> list[Answer]:
     frames = [_read(message, decoder.patterns.count) for message in messages]
     good = [frame for frame in frames if not isinstance(frame, str)]
     results: list[Floats | str] = []
@@ -49,12 +63,14 @@ async def _answer(socket: WebSocket, model: Model, decoder: Decoder, messages: l
     except Refusal as refusal:
         results += [str(refusal)] * len(good)
     in_turn = iter(results)
+    answers: list[Answer] = []
     for message, frame in zip(messages, frames, strict=True):
-        number, answer = message[:_NUMBER_BYTES], frame if isinstance(frame, str) else next(in_turn)
-        if isinstance(answer, str):
-            await socket.send_json({"frame": int.from_bytes(number, "little"), "error": answer})
+        number, result = message[:_NUMBER_BYTES], frame if isinstance(frame, str) else next(in_turn)
+        if isinstance(result, str):
+            answers.append({"frame": int.from_bytes(number, "little"), "error": result})
         else:
-            await socket.send_bytes(number + answer.astype("<f4", copy=False).tobytes())
+            answers.append(number + result.astype("<f4", copy=False).tobytes())
+    return answers
 
 
 def _read(message: bytes, count: int) -> Floats | str:
