@@ -46,12 +46,21 @@ def test_the_readmes_commands_run(fashion_folder):
 def test_the_bench_guide_runs_on_emulated_devices():
     rig = (ROOT / "examples/rigs/dlpc900-ni.toml").read_text("utf-8")
     Path("rig.toml").write_text(re.sub("white_v.*", "[simulator]\\npreset = 'harsh'", rig))
-    doctor, calibrate, run = re.findall(
+    doctor, calibrate, run, finetune, decode = re.findall(
         r"^ +(spc.*)", (ROOT / "docs/bench.md").read_text("utf-8"), re.MULTILINE
     )
     assert "flicker:" in command(doctor, "--emulate", fails=True).stdout
     assert "recommended" in command(calibrate, "--emulate").stdout
     assert "5 good" in command(run, "--emulate", "--frames", 5).stdout
+    make_photos(20)
+    command(finetune, "--emulate", "--scenes", 20, "--steps", 2)
+    assert "5 good" in command(decode).stdout
+
+
+def make_photos(count):
+    Path("photos").mkdir()
+    for number, scene in enumerate(smooth_scenes(count, (40, 40))):
+        Image.fromarray((255 * scene).astype(np.uint8)).save(f"photos/{number}.png")
 
 
 def lines_of(page):
@@ -70,10 +79,8 @@ def test_every_command_in_the_docs_has_the_right_flags(spc):
 
 @pytest.mark.parametrize("page", ["running", "rigs", "simulator", "patterns"])
 def test_the_guides_commands_run(page, spc):
-    scenes = (255 * smooth_scenes(3, (40, 40))).astype(np.uint8)
-    Path("photos").mkdir()
-    for name, scene in zip(("shoe.jpg", "photos/1.png", "photos/2.png"), scenes, strict=True):
-        Image.fromarray(scene).save(name)
+    make_photos(2)
+    Image.open("photos/0.png").save("shoe.jpg")
     shutil.copy(ROOT / "examples/rigs/dlpc900-ni.toml", "rig.toml")
     assert spc("run --no-view --frames 2 --out film.mp4")[0] == 0
     short = {
