@@ -25,12 +25,13 @@ def commands(folder, times, design):
     shots = rng.standard_normal((10 * times, 1000, 100), np.float32) * (np.arange(100) % 5 < 3)
     np.save(folder / "shots.npy", shots)
     count, frames = 200 * times, 200 * times
+    text = "readings.csv --patterns natural64 --frames-in rows"
     return {
         "run, 200 frames": f"run --fast --no-view --frames {frames} --record a.spc",
         "decode, that recording": "decode a.spc --out a.npy",
         "info, likewise": "info a.spc",
-        "decode, 200 frames of text": "decode readings.csv --patterns natural64 --frames-in rows --layout signed --out b.npy",
-        "doctor, likewise": "doctor readings.csv --patterns natural64 --frames-in rows",
+        "decode, 200 frames of text": f"decode {text} --layout signed --out b.npy",
+        "doctor, likewise": f"doctor {text}",
         "evaluate, 200 scenes": "evaluate natural64 --data scenes.npy",
         "compare, 10 scenes": f"compare natural64 hadamard --data scenes.npy --scenes {10 * times}",
         "quantise, 200 scenes": "quantise natural64 --data scenes.npy --out q.npz",

@@ -52,7 +52,7 @@ def test_the_bench_guide_runs_on_emulated_devices():
     assert "flicker:" in command(doctor, "--emulate", fails=True).stdout
     assert "recommended" in command(calibrate, "--emulate").stdout
     assert "5 good" in command(run, "--emulate", "--frames", 5).stdout
-    make_photos(20)
+    make_photos(24)
     command(finetune, "--emulate", "--scenes", 20, "--steps", 2)
     assert "5 good" in command(decode).stdout
 

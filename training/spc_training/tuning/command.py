@@ -110,6 +110,10 @@ def _some_scenes(
     """From the training split, so that a test split stays fit for scoring."""
     dataset = load_dataset(data, shape, labels=labels, augment=False, data_dir=data_dir, seed=seed)
     chosen = np.random.default_rng(seed).permutation(len(dataset.training))[:count]
+    if len(chosen) < FEWEST:
+        raise SpcError(
+            f"Fine-tuning needs {FEWEST} scenes, and {data} gives {len(chosen)} to train on."
+        )
     if dataset.training_labels is None:
         return dataset.training[chosen], None
     return dataset.training[chosen], np.array(dataset.class_names)[dataset.training_labels[chosen]]
