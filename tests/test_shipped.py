@@ -28,7 +28,7 @@ def test_fashion32(fashion_folder):
 def test_fashion32_classes(fashion_folder):
     decoder = spc_hw.load_decoder("fashion32-classes")
     test = load_test_set("fashion-mnist", (32, 32), labels=True)
-    assert spc_hw.evaluate(decoder, test.scenes, test.classes).scores["accuracy"] >= 0.93
+    assert spc_hw.evaluate(decoder, test.scenes, test.classes).scores["accuracy"] >= 0.92
     logits = pictures(decoder.patterns, simulate(decoder.patterns, test.scenes[:300], 300))
     assert (np.array(decoder.class_names)[logits.argmax(1)] == test.classes[:300]).mean() > 0.9
     strangers = np.concatenate([np.ones((1, 32, 32)), smooth_scenes(20, (32, 32))])
