@@ -13,8 +13,8 @@ from PIL import Image
 
 import spc_hw
 from helpers import command, simulate
+from spc_hw.live.display import text_view
 from spc_hw.live.state import Snapshot
-from spc_hw.live.terminal import TerminalView
 from spc_hw.live.window import render
 from spc_training.settings import TrainingSettings
 from spc_training.trainer import train
@@ -87,7 +87,7 @@ def test_the_views_show_the_class_of_a_good_frame_only(classifier, box_set, caps
     good = Snapshot(Counter(), 0, 0, None, frame, np.log([0.25, 0.75]), ["wide", "[b]tall"])
     bad = replace(good, frame=replace(frame, status=spc_hw.Status.SYNC))
     for snapshot in (good, bad):
-        TerminalView().show(snapshot)
+        text_view(picture=True).show(snapshot)
     assert capsys.readouterr().err.count("[b]tall 75%") == 1
     bars = [(render(s)[76:460, :404] == (90, 200, 255)).all(2).sum(1).max() for s in (good, bad)]
     assert bars == [0.75 * 344, 0]
