@@ -132,9 +132,8 @@ def test_arrays_keep_their_units_and_their_recorded_traces(design, missing):
     restored = np.load("out.npy")
     assert (facts["restored"], facts["method"]) == (16, "network")
     assert np.array_equal(restored[..., mask], whole[..., mask])
-    assert snr_db(restored, whole) == pytest.approx(
-        score(Design(design), mask, whole / 3e9)["snr_db"], abs=0.5
-    )
+    at_unit_scale = [Design(design)(shot * mask / 3e9, mask) for shot in whole]
+    assert restored / 3e9 == pytest.approx(np.array(at_unit_scale), abs=1e-3)
 
 
 def test_bytes_are_restored_about_their_own_zero(design):

@@ -116,7 +116,7 @@ def test_the_command_tunes_on_a_rig_and_the_result_needs_the_same_calibration(ga
 
 
 def test_a_classifier_learns_from_labels_alone(garments):
-    changes = FAST | {"simulator.shift_px": (2.5, -2), "detector.max_error": 1}
+    changes = FAST | {"simulator.shift_px": (3.5, -3), "detector.max_error": 1}
     record("fashion32-classes", garments.training[:400], changes).close()
     np.save("labels.npy", garments.training_labels[:400])
     line = "spc finetune --recording known.spc --steps 150 --json --labels"
