@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 
 import spc_hw
 from spc_hw.patterns import SHIPPED
-from spc_hw.pictures import resize
+from spc_hw.resizing import resize
 from spc_hw.serving.address import Address
 from spc_hw.serving.client import RemoteDecoder
 from spc_hw.serving.server import serve

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import spc_hw
-from spc_hw.pictures import resize
+from spc_hw.resizing import resize
 
 SPC = str(Path(sys.executable).with_name("spc"))
 

@@ -9,7 +9,7 @@ import numpy as np
 import spc_hw
 from spc_bridge.dlpc900.images import encode_images
 from spc_hw.placement import Placement
-from spc_hw.showing import make_masks
+from spc_hw.showing import Showing
 
 
 def measure(name, encode):
@@ -19,7 +19,7 @@ def measure(name, encode):
 
 def compare(side, reference):
     patterns = spc_hw.PatternSet(np.random.default_rng(0).choice([-1, 1], (12, side, side)))
-    masks = Placement(cell_mirrors=1024 // side).place(make_masks(patterns), (1080, 1920))
+    masks = Showing(patterns).place(Placement(cell_mirrors=1024 // side), (1080, 1920))
     results = [measure("spc-hw", lambda: encode_images(masks.mosaic(), 1)[0][0])]
     if reference:
         planes = list(masks.mosaic().expand().astype(np.uint8))

@@ -11,11 +11,12 @@ if TYPE_CHECKING:
     from spc_hw.errors import DeviceError, SpcError
     from spc_hw.frames import Frame, Status
     from spc_hw.live.run import run
+    from spc_hw.metrics import probabilities, psnr_db, ssim
     from spc_hw.patterns import PatternSet, load_patterns
     from spc_hw.recording import Recorder, Recording
     from spc_hw.replay import decode_recording
     from spc_hw.rig import Rig, open_rig
-    from spc_hw.scoring import evaluate, mean_psnr_db, probabilities, psnr_db, ssim
+    from spc_hw.scoring import evaluate, mean_psnr_db
 
 __all__ = [
     "Calibration",
@@ -48,11 +49,12 @@ _HOMES = {
     "errors": ("DeviceError", "SpcError"),
     "frames": ("Frame", "Status"),
     "live.run": ("run",),
+    "metrics": ("probabilities", "psnr_db", "ssim"),
     "patterns": ("PatternSet", "load_patterns"),
     "recording": ("Recorder", "Recording"),
     "replay": ("decode_recording",),
     "rig": ("Rig", "open_rig"),
-    "scoring": ("evaluate", "mean_psnr_db", "probabilities", "psnr_db", "ssim"),
+    "scoring": ("evaluate", "mean_psnr_db"),
 }
 
 

@@ -16,9 +16,9 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 from spc_hw.archives import check_format, read_archive
 from spc_hw.arrays import Array, Floats, Shape
 from spc_hw.errors import SpcError
-from spc_hw.files import PathLike, check_writable, whole_file
-from spc_hw.pictures import resize
+from spc_hw.files import PathLike, save_bytes
 from spc_hw.placement import Placement, Region
+from spc_hw.resizing import resize
 from spc_hw.settings import Settings
 
 FORMAT = 1
@@ -195,9 +195,7 @@ class Calibration:
         return buffer.getvalue()
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
-        check_writable(Path(path), overwrite)
-        with whole_file(Path(path)) as partial:
-            partial.write_bytes(self.to_bytes())
+        save_bytes(path, self.to_bytes(), overwrite)
 
 
 def load_calibration(source: PathLike | Calibration) -> Calibration:

@@ -41,6 +41,12 @@ def whole_file(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def save_bytes(path: PathLike, content: bytes, overwrite: bool) -> None:
+    check_writable(Path(path), overwrite)
+    with whole_file(Path(path)) as partial:
+        partial.write_bytes(content)
+
+
 def as_cell(text: str) -> str:
     """`text` for a CSV file, such that a spreadsheet does not run it as a formula."""
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -17,7 +17,7 @@ _TOLERANCE, _MOST_ITERATIONS = 3e-5, 300
 
 
 def dct_matrix(size: int) -> Doubles:
-    """The orthonormal DCT-II, one basis function per row."""
+    """The orthonormal DCT-II, one basis function per row. Importing SciPy would slow a start."""
     index = np.arange(size)
     basis: Doubles = np.cos(np.pi * index[:, None] * (index + 0.5) / size)
     basis /= np.linalg.norm(basis, axis=1, keepdims=True)

@@ -19,7 +19,7 @@ from spc_hw.errors import SpcError
 from spc_hw.frames import Frame, Status
 from spc_hw.patterns import PatternSet
 from spc_hw.placement import Placement, run_length
-from spc_hw.preview import prepare_preview
+from spc_hw.preview import Preview
 from spc_hw.showing import Combined, Showing
 
 _NOISE_MARGIN = 8
@@ -45,16 +45,16 @@ class Meter:
 
     def __init__(
         self,
-        patterns: PatternSet,
+        showing: Showing,
+        preview: Preview,
         rig: Mapping[str, Any],
         calibration: Calibration | None = None,
         max_error: float | None = None,
     ) -> None:
         """`rig` is from `Rig.describe`. `max_error` replaces that of its settings."""
-        settings = rig["settings"]
+        settings, operator = rig["settings"], showing.operator
         white_v = settings["detector"]["white_v"]
-        self._pixels = patterns.pixels
-        self._showing = showing = Showing(patterns, settings["dmd"]["masks"])
+        self._showing, self._preview, self._pixels = showing, preview, operator.pixels
         self.paired, self.masks = showing.paired, showing.count
         """Whether a frame's readings come in pairs, and how many it has."""
         self._max_error = max_error or settings["detector"]["max_error"]
@@ -62,15 +62,14 @@ class Meter:
         self.fixed_scale = calibration is not None or self._white_v is not None
         self._corrector = self._evening = None
         if calibration:
-            setup = Setup.of(rig, patterns.shape)
+            setup = Setup.of(rig, operator.shape)
             calibration.check(setup)
             run = run_length(self.masks, rig["dmd"]["uploads"])
             response = calibration.measured.response
             steady_sums = showing.paired and showing.fields == 1
             self._corrector = Corrector(response, setup.period_us, run, steady_sums)
-            light = calibration.light(patterns.shape, Placement(**settings["placement"]))
-            self._evening = evening(patterns.operator, light)
-        self._preview = prepare_preview(patterns.operator).result()
+            light = calibration.light(operator.shape, Placement(**settings["placement"]))
+            self._evening = evening(operator, light)
 
     def measure(self, frame: Frame) -> Frame:
         """`frame` with its measurements, or with the reason why it has none."""

@@ -16,8 +16,8 @@ from spc_hw.arrays import Floats
 from spc_hw.errors import SpcError
 from spc_hw.files import as_cell, check_writable, whole_file
 from spc_hw.frames import Frame
-from spc_hw.pictures import to_bytes
-from spc_hw.scoring import probabilities
+from spc_hw.metrics import probabilities
+from spc_hw.pictures import to_eight_bit
 from spc_hw.video import CODECS, VideoWriter
 
 Write = Callable[[Frame, Floats], None]
@@ -97,7 +97,7 @@ def _png(output: Output, path: Path) -> Iterator[Write]:
             stale.pop().unlink()
         if frame.good:
             numbered = output.path.with_stem(f"{output.path.stem}-{frame.index:06}")
-            Image.fromarray(to_bytes(result)).save(path if output.count == 1 else numbered)
+            Image.fromarray(to_eight_bit(result)).save(path if output.count == 1 else numbered)
 
     yield write
 

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict
 from spc_hw.archives import check_format, read_archive
 from spc_hw.arrays import Array, Floats, Shape
 from spc_hw.errors import SpcError
-from spc_hw.files import PathLike, check_writable, whole_file
+from spc_hw.files import PathLike, save_bytes
 from spc_hw.operators import Blocks, Fourier, Hadamard, Matrix, Operator, Raster, Structure
 
 FORMAT = 2
@@ -152,9 +152,7 @@ class PatternSet:
         return buffer.getvalue()
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
-        check_writable(Path(path), overwrite)
-        with whole_file(Path(path)) as partial:
-            partial.write_bytes(self.to_bytes())
+        save_bytes(path, self.to_bytes(), overwrite)
 
 
 def load_patterns(source: PathLike | PatternSet) -> PatternSet:

@@ -1,8 +1,5 @@
 """A quick linear look at a frame, by which its exposure and its error are judged."""
 
-from concurrent.futures import Future, ThreadPoolExecutor
-from functools import lru_cache
-
 import numpy as np
 
 from spc_hw.arrays import Doubles
@@ -21,9 +18,3 @@ class Preview:
         if self._gram is None:
             return np.asarray(np.square(self.picture(rows)).sum((1, 2), dtype=np.float64))
         return np.asarray(((rows @ self._gram) * rows).sum(axis=1).clip(0))
-
-
-@lru_cache(maxsize=1)
-def prepare_preview(operator: Operator) -> Future[Preview]:
-    """The first call starts the work, which can then go on while the masks are uploaded."""
-    return ThreadPoolExecutor(1).submit(Preview, operator)

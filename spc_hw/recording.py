@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -20,7 +20,11 @@ from spc_hw.files import PathLike, check_writable, whole_file
 from spc_hw.frames import Frame, Status
 from spc_hw.measuring import Meter
 from spc_hw.patterns import PatternSet, read_patterns
-from spc_hw.rig import Rig
+from spc_hw.preview import Preview
+from spc_hw.showing import Showing
+
+if TYPE_CHECKING:  # reading a recording need not load the devices and the simulator
+    from spc_hw.rig import Rig
 
 FORMAT = 2
 """Format 2 adds the calibration. A run with none is still written as format 1."""
@@ -53,7 +57,7 @@ def _explained(action: str) -> Iterator[None]:
 class Recorder:
     """Appends frames as a run goes. Whatever it has committed survives a crash or a kill."""
 
-    def __init__(self, path: PathLike, rig: Rig, *, overwrite: bool = False) -> None:
+    def __init__(self, path: PathLike, rig: "Rig", *, overwrite: bool = False) -> None:
         self.path = Path(path)
         self.committed = 0
         """How many frames are safely on disk."""
@@ -72,7 +76,7 @@ class Recorder:
                 "PRAGMA wal_autocheckpoint = 1;"
             )
 
-    def _create(self, rig: Rig) -> None:
+    def _create(self, rig: "Rig") -> None:
         """The file appears under its name only once it is a valid recording."""
         facts = {
             "software": f"spc-hw {version('spc-hw')}",
@@ -226,11 +230,15 @@ class Recording:
         self, max_error: float | None = None, calibration: Calibration | None = None
     ) -> Iterator[Frame]:
         """Every frame in order, measured anew. Either argument replaces what the run had."""
-        return self._measured(
-            Meter(self.patterns, self.facts["rig"], calibration or self.calibration, max_error)
-        )
+        return self.measured(self.meter(max_error, calibration))
 
-    def _measured(self, meter: Meter) -> Iterator[Frame]:
+    def meter(self, max_error: float | None, calibration: Calibration | None) -> Meter:
+        rig = self.facts["rig"]
+        showing = Showing(self.patterns, rig["settings"]["dmd"]["masks"])
+        preview = Preview(self.patterns.operator)
+        return Meter(showing, preview, rig, calibration or self.calibration, max_error)
+
+    def measured(self, meter: Meter) -> Iterator[Frame]:
         with _explained(self._reading):
             for index, time_s, status, blob, dark_v, noise_v in self._database.execute(
                 "SELECT frame, time_s, status, readings_v, dark_v, noise_v FROM frames ORDER BY 1"

@@ -1,6 +1,7 @@
 """The rig: a DMD and a detector, run in the right order."""
 
 from collections.abc import Generator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from inspect import GEN_RUNNING, getgeneratorstate
@@ -17,10 +18,10 @@ from spc_hw.frames import Frame
 from spc_hw.measuring import Meter, check_tuning
 from spc_hw.patterns import PatternSet, load_patterns
 from spc_hw.placement import Masks
-from spc_hw.preview import prepare_preview
+from spc_hw.preview import Preview
 from spc_hw.rigfile import RigSettings, load_rig_settings
 from spc_hw.showing import Showing
-from spc_hw.sim.bench import Bench
+from spc_hw.sim.bench import Bench, in_real_time
 from spc_hw.sim.scenes import SceneSource, open_scene
 from spc_hw.sim.twin import twin_of
 
@@ -44,16 +45,19 @@ class Rig:
         self._stream: Stream | None = None
         self._open: list[Device] = []
         try:
-            self._connect()
+            with ThreadPoolExecutor(1) as meanwhile:
+                preview = meanwhile.submit(Preview, patterns.operator)
+                showing = Showing(patterns, settings.dmd.masks)
+                self._connect(showing)
             self.frame_s = self.acquisition.frame_s
             """From the start of one frame to the start of the next."""
             self._read_back = self.acquisition.describe()
-            self.meter = Meter(patterns, self.describe(), calibration)
+            self.meter = Meter(showing, preview.result(), self.describe(), calibration)
         except BaseException:
             with stopping(self.close):
                 raise
 
-    def _connect(self) -> None:
+    def _connect(self, showing: Showing) -> None:
         bench, dmd, detector = self.bench, self.settings.dmd, self.settings.detector
         self.dmd = dmd.emulate(bench) if bench else dmd.open()
         self._open.append(self.dmd)
@@ -64,7 +68,6 @@ class Rig:
         self._open.append(self.detector)
         self.area = self.settings.placement.area(self.patterns.shape, self.dmd.mirrors)
         """Where the picture's pixels lie."""
-        showing = Showing(self.patterns, dmd.masks)
         self.masks = showing.place(self.settings.placement, self.dmd.mirrors)
         self.upload(self.masks)
 
@@ -82,8 +85,7 @@ class Rig:
 
     @property
     def real_time(self) -> bool:
-        """Whether samples keep coming when nothing reads them."""
-        return self.bench is None or self.bench.paced
+        return in_real_time(self.bench)
 
     def describe(self) -> dict[str, Any]:
         """The settings as asked for and as read back, for the recording."""
@@ -173,7 +175,6 @@ def open_rig(
     `calibration` corrects every frame.
     """
     patterns = load_patterns(patterns)
-    prepare_preview(patterns.operator)
     settings = load_rig_settings(device, changes)
     applied = None if calibration is None else load_calibration(calibration)
     if emulate or (settings.dmd.simulated and settings.detector.simulated):

@@ -44,7 +44,7 @@ class Showing:
     """
 
     def __init__(self, patterns: PatternSet, mode: MaskMode = "pairs") -> None:
-        operator = self._operator = patterns.operator
+        operator = self.operator = patterns.operator
         self._triples = isinstance(operator, Fourier) and operator.steps == 3
         self.paired = mode == "pairs" and not self._triples
         self._planes, self._weights = _bit_planes(operator)
@@ -56,7 +56,7 @@ class Showing:
 
     def place(self, placement: Placement, mirrors: Shape) -> Masks:
         """The masks on the mirrors. Those of a large set are made as they are needed."""
-        area = placement.area(self._operator.shape, mirrors)
+        area = placement.area(self.operator.shape, mirrors)
         fine = self._fineness(area.cell_mirrors)
         rows, columns = area.cells.shape[1:]
 
@@ -76,7 +76,7 @@ class Showing:
         return replace(area, cells=np.asarray(cells) if small else cells, cell_mirrors=size)
 
     def _fineness(self, pixel_mirrors: int) -> int:
-        if not isinstance(self._operator, Fourier):
+        if not isinstance(self.operator, Fourier):
             return 1
         if pixel_mirrors < 2:
             raise SpcError("Dithering Fourier patterns needs 2×2 mirrors or more for each pixel.")
@@ -115,11 +115,11 @@ class Showing:
             on_v, off_v = light_v[:, ::2], light_v[:, 1::2]
         else:
             on_v, off_v = light_v[:, :-1], light_v[:, -1:] - light_v[:, :-1]
-        low, high = self._operator.low, self._operator.high
+        low, high = self.operator.low, self.operator.high
         values_v, sums_v = high * on_v + low * off_v, on_v + off_v
         totals_v = sums_v.mean(1, keepdims=True)
         errors_v = []
-        if self.paired and self._per_field == 1 and isinstance(self._operator, Raster):
+        if self.paired and self._per_field == 1 and isinstance(self.operator, Raster):
             errors_v = [off_v]  # its second masks are dark
         elif self.paired:
             # A jump from sum to sum holds the noise of two measurements. A slow change of the
@@ -183,9 +183,3 @@ def _dithered(pattern: Floats, fine: int) -> Bits:
     turns = ((down * _SCATTER[0] + across * _SCATTER[1]) % 1).ravel().argsort().argsort()
     on = counts.repeat(fine, 2) > np.tile(turns.reshape(fine, fine).astype(np.int32), columns)
     return np.asarray(on.reshape(rows * fine, columns * fine))
-
-
-def make_masks(patterns: PatternSet, mode: MaskMode = "pairs") -> Bits:
-    """All of a set's masks (count, H, W), upright."""
-    showing = Showing(patterns, mode)
-    return showing.cells(np.arange(showing.count))

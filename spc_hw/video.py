@@ -8,7 +8,8 @@ import numpy as np
 
 from spc_hw.arrays import Floats, Shape
 from spc_hw.errors import SpcError, require_extra
-from spc_hw.pictures import fit, to_bytes, to_unit_range
+from spc_hw.pictures import to_eight_bit, to_unit_range
+from spc_hw.resizing import crop_and_resize
 
 CODECS = {".avi": "MJPG", ".mkv": "mp4v", ".mov": "mp4v", ".mp4": "mp4v"}
 VIDEO_ENDINGS = frozenset({*CODECS, ".m4v", ".mpeg", ".mpg", ".webm", ".wmv"})
@@ -55,7 +56,7 @@ class VideoReader:
             raise SpcError(f"Cannot read frame {index} of the video {self._path}.")
         self._next = index + 1
         grey = self._cv2.cvtColor(colour, self._cv2.COLOR_BGR2GRAY)
-        return fit(to_unit_range(grey, str(self._path)), shape)
+        return crop_and_resize(to_unit_range(grey, str(self._path)), shape)
 
 
 class VideoWriter:
@@ -73,7 +74,7 @@ class VideoWriter:
             raise SpcError(f"OpenCV cannot write a {path.suffix} video here. Try .avi or .npy.")
 
     def write(self, picture: Floats) -> None:
-        grey = to_bytes(picture).repeat(self._zoom, 0).repeat(self._zoom, 1)
+        grey = to_eight_bit(picture).repeat(self._zoom, 0).repeat(self._zoom, 1)
         self._video.write(self._cv2.cvtColor(grey, self._cv2.COLOR_GRAY2BGR))
         self._count += 1
 

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 import spc_hw
-from spc_hw.pictures import fit
+from spc_hw.resizing import crop_and_resize
+from spc_hw.showing import Showing
 
 ROOT = Path(__file__).parents[1]
 
@@ -17,7 +18,7 @@ def hadamard(side):
 
 
 def smooth_scenes(count, shape, seed=0):
-    return fit(np.random.default_rng(seed).uniform(0.05, 0.95, (count, 4, 4)), shape)
+    return crop_and_resize(np.random.default_rng(seed).uniform(0.05, 0.95, (count, 4, 4)), shape)
 
 
 def boxes(count, shape, seed):
@@ -66,3 +67,8 @@ def wait_until(condition, timeout_s=60):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.02)
     return result
+
+
+def make_masks(patterns):
+    showing = Showing(patterns)
+    return showing.cells(np.arange(showing.count))

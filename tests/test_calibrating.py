@@ -13,8 +13,9 @@ from helpers import ROOT, command
 from spc_calibration.doctor import diagnose
 from spc_calibration.procedure import calibrate
 from spc_calibration.stage import AskedStage, SimulatedStage, letter_f
-from spc_hw.pictures import fit, to_bytes
+from spc_hw.pictures import to_eight_bit
 from spc_hw.placement import Placement
+from spc_hw.resizing import crop_and_resize
 
 BLANK = spc_hw.PatternSet(np.ones((1, 32, 32)))
 RIGS = ROOT / "examples/rigs"
@@ -183,7 +184,7 @@ def test_following_the_advice_cures_a_slow_noisy_rig():
 
 def test_the_view_is_found_in_a_photograph():
     rng = np.random.default_rng(0)
-    photograph = fit(rng.uniform(0.1, 1, (15, 20)), (480, 640))
+    photograph = crop_and_resize(rng.uniform(0.1, 1, (15, 20)), (480, 640))
 
     class Zoomed(SimulatedStage):
         def target(self, photograph):
@@ -197,7 +198,7 @@ def test_the_view_is_found_in_a_photograph():
     assert measured.upright == Placement(**image)
     assert measured.registration.matrix == pytest.approx((240, 0, 250, 0, 240, 100), abs=2)
     view = measured.registration.view(photograph, (32, 32))
-    assert spc_hw.psnr_db(view, fit(photograph[100:340, 250:490], (32, 32))) > 38
+    assert spc_hw.psnr_db(view, crop_and_resize(photograph[100:340, 250:490], (32, 32))) > 38
 
 
 def test_a_target_that_does_not_match_leaves_the_orientation_alone(capsys):
@@ -229,7 +230,7 @@ def test_the_user_is_asked_for_each_scene(monkeypatch, capsys):
 
 
 def test_the_calibrate_command():
-    Image.fromarray(to_bytes(letter_f())).save("target.png")
+    Image.fromarray(to_eight_bit(letter_f())).save("target.png")
     line = "spc calibrate --preset harsh --seconds 1 --photograph target.png --json"
     facts = json.loads(command(line).stdout)
     assert (facts["polarity"], facts["flicker_hz"]) == ("positive", pytest.approx(100, abs=0.02))

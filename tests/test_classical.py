@@ -12,14 +12,14 @@ from scipy import ndimage
 from scipy.linalg import hadamard
 
 import spc_hw
-from helpers import ROOT, boxes, command, pictures, simulate, smooth_scenes
+from helpers import ROOT, boxes, command, make_masks, pictures, simulate, smooth_scenes
 from spc_calibration.procedure import calibrate
 from spc_hw import PatternSet, SpcError, load_decoder, load_patterns, make_patterns, psnr_db
 from spc_hw.classical import named_patterns
 from spc_hw.linear import Dct, wiener
 from spc_hw.operators import Blocks, Fourier, Hadamard, Matrix
 from spc_hw.placement import Placement
-from spc_hw.showing import Showing, make_masks
+from spc_hw.showing import Showing
 
 SIDES, POWERS = st.integers(1, 7), st.sampled_from([1, 2, 4, 8])
 

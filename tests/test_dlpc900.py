@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import spc_hw
-from helpers import hadamard
+from helpers import hadamard, make_masks
 from spc_bridge.dlpc900 import commands
 from spc_bridge.dlpc900.driver import Dlpc900, Dlpc900Settings
 from spc_bridge.dlpc900.emulator import Controller
@@ -20,7 +20,6 @@ from spc_bridge.dlpc900.transports import HidTransport, PyusbTransport
 from spc_bridge.dlpc900.usb_emulator import HidModule, UsbBackend
 from spc_hw.mosaic import Mosaic
 from spc_hw.placement import Placement
-from spc_hw.showing import make_masks
 
 MASKS = Placement().place(make_masks(hadamard(4)), (1080, 1920))
 

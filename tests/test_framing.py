@@ -7,12 +7,14 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from helpers import make_masks
 from spc_hw import DeviceError, PatternSet, Status
 from spc_hw.acquisition.edges import EdgeFinder
 from spc_hw.acquisition.framing import Framer
 from spc_hw.devices import Samples, Sampling, Timing
 from spc_hw.measuring import Meter
-from spc_hw.showing import make_masks
+from spc_hw.preview import Preview
+from spc_hw.showing import Showing
 from spc_hw.sim.devices import SimDetectorSettings
 
 PATTERNS = PatternSet(np.random.default_rng(1).choice([-1, 1], (8, 4, 4)))
@@ -40,7 +42,9 @@ def waveform(lost=(), extra=(), ppm=0):
 
 def measure(signal, trigger, block=1000, missing=range(0), detector=DETECTOR):
     framer = Framer(MASKS, TIMING, SAMPLING, detector)
-    meter = Meter(PATTERNS, {"settings": {"dmd": {"masks": "pairs"}, "detector": dict(detector)}})
+    meter = Meter(
+        Showing(PATTERNS), Preview(PATTERNS.operator), {"settings": {"detector": dict(detector)}}
+    )
     frames = []
     for begin, end in ((0, missing.start), (missing.stop, len(signal))):
         for first in range(begin, end, block):

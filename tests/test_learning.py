@@ -11,7 +11,7 @@ from torch import nn
 import spc_hw
 from helpers import ROOT
 from spc_hw.data import Dataset
-from spc_hw.pictures import fit as resize
+from spc_hw.resizing import crop_and_resize as resize
 from spc_training.export import export_decoder
 from spc_training.networks.base import BackProjected
 from spc_training.networks.paper import mobilenet_v2
@@ -145,7 +145,7 @@ def test_a_step_keeps_every_tensor_on_the_accelerator(box_set, kind, task):
     recipe = kind(box_set, TrainingSettings(task=task), device)
     scenes = torch.zeros(4, 10, 13, device=device)
     labels = torch.zeros(4, dtype=torch.long, device=device) if recipe.classes else None
-    outputs, measurements = recipe.camera(recipe.augment(scenes), True, False)
+    outputs, measurements = recipe.camera(recipe.augment(scenes, True), True, False)
     prior = prior_divergence(measurements, "laplacian", 0, 1)
     (recipe.loss(outputs, scenes, labels) + prior).backward()
     assert {p.grad.device for p in recipe.camera.parameters()} == {device}

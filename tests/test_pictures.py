@@ -6,7 +6,8 @@ from PIL import Image
 
 from helpers import simulate
 from spc_hw import SpcError
-from spc_hw.pictures import fit, read_picture
+from spc_hw.pictures import read_picture
+from spc_hw.resizing import crop_and_resize
 from spc_hw.video import VideoWriter
 
 RAMP = np.arange(64, dtype=np.uint8).reshape(8, 8) * 4
@@ -48,9 +49,9 @@ def test_resizing_agrees_with_torch_and_opencv():
 
     small, large = (np.random.default_rng(0).random(s, np.float32) for s in ((28, 28), (321, 481)))
     bilinear = torch.nn.functional.interpolate(torch.tensor(small)[None, None], 32, mode="bilinear")
-    np.testing.assert_allclose(fit(small, (32, 32)), bilinear[0, 0], atol=1e-5)
+    np.testing.assert_allclose(crop_and_resize(small, (32, 32)), bilinear[0, 0], atol=1e-5)
     area = cv2.resize(large[:, 80:401], (64, 64), interpolation=cv2.INTER_AREA)
-    np.testing.assert_allclose(fit(large, (64, 64)), area, atol=1e-4)
+    np.testing.assert_allclose(crop_and_resize(large, (64, 64)), area, atol=1e-4)
 
 
 def brightnesses(walsh, scene, count):

@@ -7,7 +7,7 @@ from skimage.metrics import structural_similarity
 
 import spc_hw
 from helpers import command, smooth_scenes
-from spc_hw.scoring import confusion_matrix, mean_accuracy
+from spc_hw.metrics import confusion_matrix, mean_accuracy
 
 
 def test_ssim_agrees_with_scikit_image():

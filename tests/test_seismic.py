@@ -18,11 +18,12 @@ from hypothesis import strategies as st
 from helpers import command
 from spc_hw import SpcError, load_decoder
 from spc_training.seismic.designer import design_survey, score
-from spc_training.seismic.files import read_shots, restore_file
+from spc_training.seismic.files import restore_file
 from spc_training.seismic.masks import Rules
 from spc_training.seismic.recipe import SurveyRecipe
 from spc_training.seismic.restoring import Design, fill_in, interpolate, snr_db, widest_gap
 from spc_training.seismic.settings import SurveySettings
+from spc_training.seismic.shots import read_shots
 from spc_training.seismic.windows import windows_of
 from spc_training.settings import TrainingSettings
 from spc_training.trainer import run_recipe

@@ -15,7 +15,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from helpers import idx
 from spc_hw import SpcError
 from spc_hw.data import load_dataset, load_test_scenes, load_test_set
-from spc_hw.data.stacks import read_idx
+from spc_hw.data.arrays import read_idx
 
 BYTES = np.random.default_rng(0).integers(0, 256, (12, 6, 7), np.uint8)
 LABELS = np.arange(12) % 3
@@ -113,7 +113,7 @@ def test_files_that_are_cut_short_or_claim_too_much():
 
 
 def test_a_large_set_is_not_held_in_memory(monkeypatch):
-    monkeypatch.setattr("spc_hw.data.scenes.MOST_HELD_BYTES", 2**20)
+    monkeypatch.setattr("spc_hw.data.storage.MOST_HELD_BYTES", 2**20)
     np.savez_compressed("large.npz", np.zeros((24_000, 64, 64), np.uint8))
     tracemalloc.start()
     dataset = load_dataset("large.npz", (64, 64))

@@ -15,7 +15,7 @@ from PIL import Image
 
 import spc_hw
 from helpers import command, smooth_scenes, wait_until
-from spc_hw.pictures import to_bytes
+from spc_hw.pictures import to_eight_bit
 from spc_training import loop
 from spc_training.settings import TrainingSettings
 from spc_training.sweep import Grid, run_sweep
@@ -45,7 +45,7 @@ def interrupt_at(monkeypatch, last_step):
 def test_train_on_a_folder_then_run():
     Path("my pictures").mkdir()
     for number, scene in enumerate(smooth_scenes(30, (24, 24))):
-        Image.fromarray(to_bytes(scene)).save(f"my pictures/{number}.png")
+        Image.fromarray(to_eight_bit(scene)).save(f"my pictures/{number}.png")
     line = "spc train --task recover --size 40x28 --count 25 --epochs 0.07 --json --data"
     assert json.loads(command(line, "my pictures").stdout)["validation_psnr_db"] > 25
     assert Image.open("learned.png").width > 1000

@@ -11,11 +11,12 @@ import spc_hw
 from helpers import ROOT, command, pictures
 from spc_calibration.procedure import calibrate
 from spc_hw.data import load_dataset
+from spc_training.edits import with_filter, with_mixing
 from spc_training.rigs import MeasuredRig
 from spc_training.settings import TrainingSettings
 from spc_training.trainer import train
 from spc_training.tuning.examples import Examples, from_recording, from_rig
-from spc_training.tuning.graph import Graph, with_filter, with_mixing
+from spc_training.tuning.graph import Graph
 from spc_training.tuning.tuner import finetune
 
 FAST = {"simulator.realtime": False}

@@ -7,17 +7,9 @@ import numpy as np
 import typer
 
 from spc_hw.cli import layouts
-from spc_hw.cli.common import (
-    Changes,
-    Device,
-    Emulate,
-    Json,
-    Overwrite,
-    Preset,
-    check_npz_and_figure,
-    report,
-    rig_changes,
-)
+from spc_hw.cli.destinations import check_npz_and_figure
+from spc_hw.cli.flags import Changes, Device, Emulate, Json, Overwrite, Preset, rig_changes
+from spc_hw.cli.reports import report
 from spc_hw.errors import SpcError, require_extra
 from spc_hw.patterns import PatternSet, load_patterns
 from spc_hw.pictures import read_picture

@@ -17,9 +17,9 @@ from spc_calibration.wiring import check_light, check_triggers
 from spc_hw.arrays import Doubles, Floats
 from spc_hw.calibration import Calibration, Measured, Registration, Response
 from spc_hw.errors import SpcError
-from spc_hw.pictures import resize
 from spc_hw.placement import Placement, Region
 from spc_hw.progress import console
+from spc_hw.resizing import resize
 from spc_hw.rig import Rig
 
 _FINE_SIDE = 32

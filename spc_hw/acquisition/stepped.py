@@ -21,7 +21,7 @@ from spc_hw.errors import DeviceError
 from spc_hw.frames import Frame, Status
 from spc_hw.placement import Masks
 from spc_hw.progress import console
-from spc_hw.sim.bench import Bench
+from spc_hw.sim.bench import Bench, in_real_time
 
 _STEP_REFRESHES = 36
 _STEPS = 4
@@ -84,7 +84,7 @@ class Stepped:
 
     def _watch(self, plane: Bits, refreshes: float) -> Array | None:
         """Show `plane`, and return the signal from then on. None if samples were lost."""
-        real_time = self._bench is None or self._bench.paced
+        real_time = in_real_time(self._bench)
         self._behind |= time.monotonic() - self._read_at > READ_S
         while real_time and self._behind:
             self._read()

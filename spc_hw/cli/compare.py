@@ -5,16 +5,9 @@ from typing import Annotated
 
 import typer
 
-from spc_hw.cli.common import (
-    METHOD_HELP,
-    DataDir,
-    Json,
-    Overwrite,
-    check_figure,
-    parse_numbers,
-    report,
-    required_size,
-)
+from spc_hw.cli.destinations import check_figure
+from spc_hw.cli.flags import METHOD_HELP, DataDir, Json, Overwrite, parse_numbers, required_size
+from spc_hw.cli.reports import report
 from spc_hw.errors import SpcError
 from spc_hw.linear import TYPICAL_NOISE
 
@@ -48,9 +41,11 @@ def compare(
     """Draw quality against pattern count, for any sets and decoders, at equal light and noise."""
     check_figure(out, overwrite)
 
-    from spc_hw import comparing, figures
+    from spc_hw import comparing
     from spc_hw.classical import is_family, named_patterns
     from spc_hw.data import load_test_scenes
+    from spc_hw.figures import save
+    from spc_hw.figures.comparison import draw_comparison
     from spc_hw.patterns import load_patterns
 
     files = {name: load_patterns(name) for name in sets if not is_family(name)}
@@ -69,7 +64,7 @@ def compare(
     title = (
         f"{len(pictures)} scenes of {shape[1]}×{shape[0]} from {Path(data).name}, noise {noise:g}"
     )
-    figures.save(figures.draw_comparison(points, pictures[0], title), out)
+    save(draw_comparison(points, pictures[0], title), out)
 
     curves: dict[str, dict[int, object]] = {}
     for point in points:

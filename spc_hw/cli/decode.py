@@ -7,15 +7,8 @@ from typing import Annotated
 import typer
 
 from spc_hw.cli import layouts
-from spc_hw.cli.common import (
-    OUT_HELP,
-    CalibrationFile,
-    DecoderNoise,
-    Json,
-    Method,
-    Overwrite,
-    report_frames,
-)
+from spc_hw.cli.flags import OUT_HELP, CalibrationFile, DecoderNoise, Json, Method, Overwrite
+from spc_hw.cli.reports import report_frames
 from spc_hw.errors import SpcError
 from spc_hw.frames import Status
 from spc_hw.progress import console

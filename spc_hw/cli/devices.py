@@ -1,6 +1,7 @@
 """`spc devices`."""
 
-from spc_hw.cli.common import Json, report
+from spc_hw.cli.flags import Json
+from spc_hw.cli.reports import report
 from spc_hw.rigfile import find_devices
 
 

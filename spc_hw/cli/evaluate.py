@@ -8,11 +8,13 @@ import numpy as np
 import typer
 
 from spc_hw import scoring
-from spc_hw.cli.common import DataDir, Json, Labels, Method, Overwrite, check_figure, report
+from spc_hw.cli.destinations import check_figure
+from spc_hw.cli.flags import DataDir, Json, Labels, Method, Overwrite
+from spc_hw.cli.reports import report
 from spc_hw.data import load_test_set, load_whole_pictures
 from spc_hw.decoding import load_decoder
 from spc_hw.patterns import load_patterns
-from spc_hw.pictures import centre_part
+from spc_hw.resizing import centre_part
 
 
 def evaluate(
@@ -57,7 +59,8 @@ def evaluate(
     if names is not None and result.confusion is not None:
         facts["confusion"] = dict(zip(names, result.confusion.tolist(), strict=True))
     if out:
-        from spc_hw.figures import draw_evaluation, save
+        from spc_hw.figures import save
+        from spc_hw.figures.evaluation import draw_evaluation
 
         save(draw_evaluation(decode, scenes, result, noise, Path(data).name), out)
         facts["picture"] = str(out)

@@ -6,12 +6,13 @@ from typing import Annotated
 import typer
 
 from spc_hw.arrays import Shape
-from spc_hw.cli.common import Overwrite, parse_size
+from spc_hw.cli.flags import Overwrite, parse_size
 from spc_hw.errors import SpcError
 from spc_hw.export import export_masks, export_patterns
 from spc_hw.patterns import load_patterns
 from spc_hw.rigfile import load_rig_settings
-from spc_hw.serving.description import export_onnx, export_triton, model_name
+from spc_hw.serving.description import model_name
+from spc_hw.serving.repository import export_onnx, export_triton
 
 
 def export(

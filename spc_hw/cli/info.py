@@ -7,7 +7,8 @@ import typer
 
 from spc_hw.archives import holds
 from spc_hw.calibration import load_calibration
-from spc_hw.cli.common import Json, report
+from spc_hw.cli.flags import Json
+from spc_hw.cli.reports import report
 from spc_hw.patterns import load_patterns
 from spc_hw.recording import Recording, is_recording
 

@@ -7,7 +7,9 @@ from typing import Annotated, Any
 
 import typer
 
-from spc_hw.cli.common import check_figure, parse_size, report
+from spc_hw.cli.destinations import check_figure
+from spc_hw.cli.flags import parse_size
+from spc_hw.cli.reports import report
 from spc_hw.foreign.layout import Layout
 
 _MOST_SHOWN = 12
@@ -45,7 +47,8 @@ def show_trials(
 ) -> None:
     check_figure(out, overwrite)
 
-    from spc_hw.figures import draw_trials, save
+    from spc_hw.figures import save
+    from spc_hw.figures.trials import draw_trials
     from spc_hw.foreign.trials import try_layouts
 
     trials = try_layouts(file, patterns, parse_layout(given))[:_MOST_SHOWN]

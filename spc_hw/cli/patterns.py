@@ -6,7 +6,9 @@ from typing import Annotated
 import typer
 
 from spc_hw.classical import make_patterns
-from spc_hw.cli.common import DataDir, Json, Overwrite, check_npz, report, required_size
+from spc_hw.cli.destinations import check_npz
+from spc_hw.cli.flags import DataDir, Json, Overwrite, required_size
+from spc_hw.cli.reports import report
 
 
 def patterns(

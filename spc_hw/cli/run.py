@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from spc_hw.cli.common import (
+from spc_hw.cli.flags import (
     METHOD_HELP,
     OUT_HELP,
     AllowHost,
@@ -23,11 +23,11 @@ from spc_hw.cli.common import (
     Provider,
     Threads,
     address_of,
-    report_frames,
     required_size,
     rig_changes,
     token,
 )
+from spc_hw.cli.reports import report_frames
 from spc_hw.decoding import Decoder, load_decoder
 from spc_hw.errors import require_extra
 from spc_hw.live.display import open_view, text_view

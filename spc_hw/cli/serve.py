@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from threadpoolctl import threadpool_limits
 
-from spc_hw.cli.common import (
+from spc_hw.cli.flags import (
     AllowHost,
     DecoderNoise,
     Host,

@@ -8,12 +8,13 @@ from spc_hw.arrays import Floats, Shape
 from spc_hw.data.folder import Folder, split_folder
 from spc_hw.data.natural import natural_scenes
 from spc_hw.data.published import PUBLISHED
-from spc_hw.data.scenes import VALIDATION_SCENES, Dataset, LabelledScenes, gather
-from spc_hw.data.splitting import split
+from spc_hw.data.scenes import Dataset, LabelledScenes
+from spc_hw.data.splitting import VALIDATION_SCENES, split
 from spc_hw.data.stacks import Split, Stack, find_idx, read_stack
+from spc_hw.data.storage import store_scenes
 from spc_hw.errors import SpcError
 from spc_hw.files import PathLike
-from spc_hw.pictures import fit
+from spc_hw.resizing import crop_and_resize
 
 __all__ = [
     "NAMES",
@@ -82,9 +83,9 @@ def load_test_set(
 
     def centre(number: int, picture: Floats) -> Floats:
         readable.append(number)
-        return fit(picture, shape)
+        return crop_and_resize(picture, shape)
 
-    scenes = gather((centre(*entry) for entry in pictures.read(numbers)), shape)
+    scenes = store_scenes((centre(*entry) for entry in pictures.read(numbers)), shape)
     if not readable:
         raise SpcError(f"None of the pictures in {source} could be read.")
     return LabelledScenes(scenes, None if pictures.classes is None else pictures.classes[readable])

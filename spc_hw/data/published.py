@@ -10,8 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from spc_hw.arrays import Array
-from spc_hw.data.scenes import cache_folder
-from spc_hw.data.stacks import Split, Stack, read_idx
+from spc_hw.data.arrays import read_idx
+from spc_hw.data.stacks import Split, Stack
+from spc_hw.data.storage import cache_folder
 from spc_hw.errors import SpcError
 from spc_hw.files import whole_file
 from spc_hw.progress import console

@@ -1,21 +1,12 @@
 """Scenes with their classes, and the split of them that training uses."""
 
-import os
-import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
-from natsort import natsorted, ns
-from platformdirs import user_cache_path
 
 from spc_hw.arrays import Array, Floats, Shape
 from spc_hw.errors import SpcError
-
-VALIDATION_SCENES = 1000
-MOST_CLASSES = 4096
-MOST_HELD_BYTES = 2**30
 
 
 @dataclass(frozen=True)
@@ -59,52 +50,3 @@ class LabelledScenes:
 
     scenes: Floats
     classes: Array | None = None
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("SPC_CACHE") or user_cache_path("spc-hw"))
-
-
-def store(chunks: Iterable[bytes]) -> Array:
-    """The bytes of `chunks`. Many are a memory map, whose file is gone once it is not used."""
-    held, rest = bytearray(), iter(chunks)
-    for chunk in rest:
-        held += chunk
-        if len(held) > MOST_HELD_BYTES:
-            cache_folder().mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryFile(dir=cache_folder()) as file:  # /tmp is often in memory
-                file.write(held)
-                held.clear()
-                file.writelines(rest)
-                file.flush()
-                return np.memmap(file, np.uint8, "r+")
-    return np.frombuffer(held, np.uint8)
-
-
-def gather(stacks: Iterable[Floats], shape: Shape) -> Floats:
-    """Stacks of scenes as one, which may be larger than memory."""
-    content = store(stack.astype(np.float32, copy=False).tobytes() for stack in stacks)
-    return content.view(np.float32).reshape(-1, *shape)
-
-
-def number_classes(classes: Array, order: list[str] | None) -> tuple[Array, list[str]]:
-    """The number of each scene's class, and the classes' names: in `order`, or else sorted."""
-    names = order or natsorted(np.unique(classes).tolist(), alg=ns.IGNORECASE)
-    if not 2 <= len(names) <= MOST_CLASSES:
-        raise SpcError(
-            f"A classifier needs from 2 to {MOST_CLASSES} classes, and there are {len(names)}."
-        )
-    numbers = {name: number for number, name in enumerate(names)}
-    return np.array([numbers[name] for name in classes.tolist()]), names
-
-
-def held_out(count: int, classes: Array | None) -> Array:
-    """Which pictures validate: every tenth of each class, or fewer where that makes over 1,000."""
-    stride = max(count // VALIDATION_SCENES, 10)
-    groups = np.zeros(count) if classes is None else classes
-    chosen = np.zeros(count, bool)
-    for group in np.unique(groups):
-        chosen[np.flatnonzero(groups == group)[1::stride]] = True
-    if not chosen.any():
-        raise SpcError("Training needs at least 2 pictures" + " of a class" * (classes is not None))
-    return chosen

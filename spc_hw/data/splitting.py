@@ -3,14 +3,16 @@
 from collections.abc import Iterator
 
 import numpy as np
+from natsort import natsorted, ns
 
 from spc_hw.arrays import Array, Floats, Shape
 from spc_hw.data.folder import Folder
-from spc_hw.data.scenes import Dataset, gather, held_out, number_classes
+from spc_hw.data.scenes import Dataset
 from spc_hw.data.stacks import Stack
+from spc_hw.data.storage import store_scenes
 from spc_hw.data.views import random_crops, random_views
 from spc_hw.errors import SpcError
-from spc_hw.pictures import centre_shape, fit
+from spc_hw.resizing import centre_shape, crop_and_resize
 
 _FEWEST_VALIDATION_SCENES = 50
 _FEWEST_VALIDATION_CROPS = 400
@@ -49,10 +51,10 @@ def split(
                 if crops:
                     yield random_crops(picture, views + 1, shape, rng)
                 else:
-                    yield fit(picture, shape)
+                    yield crop_and_resize(picture, shape)
                     yield random_views(picture, views, shape, rng, source.classes is not None)
 
-        return gather(stacks(), shape), np.array(origins, int)
+        return store_scenes(stacks(), shape), np.array(origins, int)
 
     (training, trained), (validation, validated) = part(~validating, views), part(validating, more)
     if not len(training) or not len(validation):
@@ -66,3 +68,30 @@ def split(
     )
     known = labels[: len(trained)], labels[len(trained) :]
     return Dataset(name, training, validation, *known, names, enlarged_from)
+
+
+VALIDATION_SCENES = 1000
+MOST_CLASSES = 4096
+
+
+def number_classes(classes: Array, order: list[str] | None) -> tuple[Array, list[str]]:
+    """The number of each scene's class, and the classes' names: in `order`, or else sorted."""
+    names = order or natsorted(np.unique(classes).tolist(), alg=ns.IGNORECASE)
+    if not 2 <= len(names) <= MOST_CLASSES:
+        raise SpcError(
+            f"A classifier needs from 2 to {MOST_CLASSES} classes, and there are {len(names)}."
+        )
+    numbers = {name: number for number, name in enumerate(names)}
+    return np.array([numbers[name] for name in classes.tolist()]), names
+
+
+def held_out(count: int, classes: Array | None) -> Array:
+    """Which pictures validate: every tenth of each class, or fewer where that makes over 1,000."""
+    stride = max(count // VALIDATION_SCENES, 10)
+    groups = np.zeros(count) if classes is None else classes
+    chosen = np.zeros(count, bool)
+    for group in np.unique(groups):
+        chosen[np.flatnonzero(groups == group)[1::stride]] = True
+    if not chosen.any():
+        raise SpcError("Training needs at least 2 pictures" + " of a class" * (classes is not None))
+    return chosen

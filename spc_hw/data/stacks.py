@@ -1,32 +1,27 @@
 """Many pictures in one file: `.npy`, `.npz` or IDX. It may be larger than memory."""
 
-import gzip
-import io
 import math
 import re
-import zipfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Literal
+from typing import Literal
 
 import numpy as np
 
-from spc_hw.archives import DAMAGE
 from spc_hw.arrays import Array, Floats, Shape
-from spc_hw.data.scenes import gather, store
+from spc_hw.data.arrays import open_arrays
+from spc_hw.data.storage import store_scenes
 from spc_hw.errors import SpcError
-from spc_hw.pictures import fit, to_unit_range
+from spc_hw.pictures import to_unit_range
 from spc_hw.progress import track
+from spc_hw.resizing import crop_and_resize
 
 Split = Literal["train", "test"]
 _SPLIT_WORDS = {"train": "train", "test": "test|t10k"}
 _LABEL_WORDS = "label|class|target|^y"
-_IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # as Pillow makes pictures grey
-_CHUNK = 2**22
-MOST_BYTES = 2**40
+_PIXELS_AT_ONCE = 2**22
 
 
 @dataclass(frozen=True)
@@ -57,9 +52,11 @@ class Stack:
         return ((number, self.grey(number)) for number in track(list(numbers), "Reading pictures"))
 
     def scenes(self, numbers: Array, shape: Shape) -> Floats:
-        step = max(_CHUNK // max(math.prod(self.shape), math.prod(shape)), 1)
+        step = max(_PIXELS_AT_ONCE // max(math.prod(self.shape), math.prod(shape)), 1)
         starts = track(range(0, len(numbers), step), "Reading pictures")
-        return gather((fit(self.grey(numbers[at : at + step]), shape) for at in starts), shape)
+        return store_scenes(
+            (crop_and_resize(self.grey(numbers[at : at + step]), shape) for at in starts), shape
+        )
 
 
 def find_idx(folder: Path, split: Split) -> Path | None:
@@ -73,7 +70,7 @@ def find_idx(folder: Path, split: Split) -> Path | None:
 
 def read_stack(path: Path, split: Split, labelled: bool, labels: Path | None = None) -> Stack:
     """The pictures in `path`. Their classes come from `labels`, the same `.npz` or an IDX twin."""
-    arrays = _arrays(path)
+    arrays = open_arrays(path)
     stacks = {key: array for key, array in arrays.items() if array.ndim in (3, 4)}
     if not stacks:
         shapes = ", ".join(str(array.shape) for array in arrays.values())
@@ -86,7 +83,7 @@ def read_stack(path: Path, split: Split, labelled: bool, labels: Path | None = N
     source = labels or (twin if twin != path and twin.is_file() else path)
     lists = {
         key: array
-        for key, array in (arrays if source == path else _arrays(source)).items()
+        for key, array in (arrays if source == path else open_arrays(source)).items()
         if array.ndim in (1, 2) and len(array) == len(pictures)
     }
     if not lists:
@@ -100,7 +97,7 @@ def read_stack(path: Path, split: Split, labelled: bool, labels: Path | None = N
 
 def read_labels(path: Path) -> Array:
     """The classes in a file that holds nothing else, as texts."""
-    lists = {key: array for key, array in _arrays(path).items() if array.ndim in (1, 2)}
+    lists = {key: array for key, array in open_arrays(path).items() if array.ndim in (1, 2)}
     return _class_names(np.asarray(_choose(lists, "train", _LABEL_WORDS, path)), path)
 
 
@@ -144,54 +141,3 @@ def _class_names(labels: Array, path: Path) -> Array:
     if labels.dtype.kind not in "biuU":
         raise SpcError(f"The labels in {path} must be whole numbers or text.")
     return labels.ravel().astype(str)
-
-
-def _arrays(path: Path) -> dict[str, Array]:
-    with _reading(path):
-        if path.suffix.lower() == ".npy":
-            return {"": np.lib.format.open_memmap(path, mode="r")}
-        if path.suffix.lower() != ".npz":
-            with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-                return {"": read_idx(file)}
-        with zipfile.ZipFile(path) as archive:
-            names = [name for name in archive.namelist() if name.endswith(".npy")]
-            return {name.removesuffix(".npy"): _read_npy(archive.open(name)) for name in names}
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except DAMAGE as error:
-        raise SpcError(f"{path} is not a whole .npy, .npz or IDX file: {error}") from error
-
-
-def read_idx(file: IO[bytes] | io.BufferedIOBase) -> Array:
-    """One IDX array: two zero bytes, its type, its number of axes, their lengths, the values."""
-    magic = file.read(4)
-    if len(magic) < 4 or magic[:2] != b"\0\0" or magic[2] not in _IDX_TYPES:
-        raise ValueError("it does not begin as one")
-    shape = np.frombuffer(file.read(4 * magic[3]), ">u4", magic[3]).tolist()
-    return _values(file, np.dtype(_IDX_TYPES[magic[2]]), shape).reshape(shape)
-
-
-def _read_npy(file: IO[bytes]) -> Array:
-    npy = np.lib.format
-    with file:
-        short = npy.read_magic(file) == (1, 0)
-        header = npy.read_array_header_1_0 if short else npy.read_array_header_2_0
-        shape, fortran, dtype = header(file)
-        if dtype.hasobject:
-            raise ValueError("it holds pickled objects, which are never loaded")
-        return _values(file, dtype, list(shape)).reshape(shape, order="F" if fortran else "C")
-
-
-def _values(file: IO[bytes] | io.BufferedIOBase, dtype: np.dtype, shape: list[int]) -> Array:
-    size = math.prod(shape) * dtype.itemsize
-    if size > MOST_BYTES:
-        raise ValueError(f"it claims {size} bytes, and the limit is 1 TiB")
-    pieces = (file.read(min(_CHUNK, size - start)) for start in range(0, size, _CHUNK))
-    content = store(iter(lambda: next(pieces, b""), b""))
-    if len(content) < size:
-        raise ValueError(f"it ends after {len(content)} of {size} bytes")
-    return content.view(dtype)

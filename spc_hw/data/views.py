@@ -3,7 +3,7 @@
 import numpy as np
 
 from spc_hw.arrays import Array, Floats, Shape
-from spc_hw.pictures import fit
+from spc_hw.resizing import crop_and_resize
 
 _CROP_ZOOMS = (1, 1, 1.5, 2)
 
@@ -24,7 +24,9 @@ def random_view(
     zoom = rng.uniform(closest, widest)
     height, width = max(round(shape[0] * zoom), 1), max(round(shape[1] * zoom), 1)
     top, left = rng.integers(rows - height + 1), rng.integers(columns - width + 1)
-    view: Floats = fit(picture[top : top + height, left : left + width], shape).clip(0, 1)
+    view: Floats = crop_and_resize(picture[top : top + height, left : left + width], shape).clip(
+        0, 1
+    )
     view = view ** rng.uniform(0.8, 1.25) * rng.uniform(0.8, 1)
     return view[:, ::-1] if not keep_class and rng.random() < 0.5 else view
 
@@ -40,7 +42,7 @@ def random_crops(picture: Array, count: int, shape: Shape, rng: np.random.Genera
         top, left = (
             rng.integers(spare + 1) for spare in np.subtract(turned.shape, (height, width))
         )
-        crop = fit(turned[top : top + height, left : left + width], shape).clip(0, 1)
+        crop = crop_and_resize(turned[top : top + height, left : left + width], shape).clip(0, 1)
         crops[index] = crop[:: rng.choice([-1, 1]), :: rng.choice([-1, 1])]
     return crops
 
@@ -53,7 +55,7 @@ def random_views(
     rows, columns = picture.shape
     spare = min(rows / shape[0], columns / shape[1]) / 4
     if count and spare > 1:
-        picture = fit(picture, (round(rows / spare), round(columns / spare)))
+        picture = crop_and_resize(picture, (round(rows / spare), round(columns / spare)))
     views = np.empty((count, *shape), np.float32)
     for index in range(count):
         views[index] = random_view(picture, shape, rng, keep_class)

@@ -8,7 +8,7 @@ from typing import Protocol
 from spc_hw.arrays import Floats
 from spc_hw.frames import ADVICE, Frame, Status
 from spc_hw.live.tape import Tape
-from spc_hw.scoring import probabilities, psnr_db
+from spc_hw.metrics import probabilities, psnr_db
 
 
 @dataclass(frozen=True)

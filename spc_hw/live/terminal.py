@@ -8,8 +8,9 @@ from rich.text import Text
 
 from spc_hw.arrays import Floats
 from spc_hw.live.state import Snapshot
-from spc_hw.pictures import fit, to_bytes
+from spc_hw.pictures import to_eight_bit
 from spc_hw.progress import console
+from spc_hw.resizing import crop_and_resize
 
 _MOST_PIXELS = 32
 _MOST_CLASSES = 5
@@ -43,7 +44,7 @@ class TerminalView:
 def _in_half_blocks(picture: Floats) -> Text:
     """Two pixels to a character."""
     rows, columns = (max(side * _MOST_PIXELS // max(picture.shape), 2) for side in picture.shape)
-    greys = to_bytes(fit(picture, (rows - rows % 2, columns))).tolist()
+    greys = to_eight_bit(crop_and_resize(picture, (rows - rows % 2, columns))).tolist()
     text = Text()
     for upper, lower in zip(greys[::2], greys[1::2], strict=True):
         for pair in zip(upper, lower, strict=True):

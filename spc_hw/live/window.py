@@ -8,7 +8,7 @@ import numpy as np
 from spc_hw.arrays import Array, Floats
 from spc_hw.frames import ADVICE, Frame
 from spc_hw.live.state import Snapshot
-from spc_hw.pictures import to_bytes
+from spc_hw.pictures import to_eight_bit
 
 Colour = tuple[int, int, int]
 _GROUND, _PANEL, _GRID = (28, 24, 22), (14, 12, 11), (62, 56, 52)
@@ -106,7 +106,7 @@ def _panel(canvas: Array, title: str, left: int, top: int, width: int, height: i
 def _draw_picture(panel: Array, picture: Floats) -> None:
     rows, columns = (max(side * _SIDE // max(picture.shape), 1) for side in picture.shape)
     top, left = (_SIDE - rows) // 2, (_SIDE - columns) // 2
-    grey = cv2.resize(to_bytes(picture), (columns, rows), interpolation=cv2.INTER_NEAREST_EXACT)
+    grey = cv2.resize(to_eight_bit(picture), (columns, rows), interpolation=cv2.INTER_NEAREST_EXACT)
     panel[top : top + rows, left : left + columns] = cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)
 
 

@@ -14,7 +14,7 @@ from spc_hw.arrays import Array
 from spc_hw.errors import SpcError
 from spc_hw.frames import ADVICE
 from spc_hw.live.state import Snapshot
-from spc_hw.scoring import probabilities
+from spc_hw.metrics import probabilities
 
 INTERVAL_S = 1 / 30
 _PULSE_S = 0.25

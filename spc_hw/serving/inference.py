@@ -13,8 +13,9 @@ from spc_hw.errors import SpcError
 from spc_hw.serving import tensors
 from spc_hw.serving.description import INPUT, VERSION, output_name
 from spc_hw.serving.guard import Refusal
-from spc_hw.serving.models import Model, Workshop, check_frames
+from spc_hw.serving.models import Model, check_frames
 from spc_hw.serving.site import MOST_BODY_BYTES
+from spc_hw.serving.workers import Workers
 
 PATIENCE_S = 10.0
 """For a body to arrive, and for each piece of an answer to be taken."""
@@ -26,8 +27,8 @@ _JSON_BYTES_PER_VALUE = 56  # as a list of floats, and as text
 class Inference:
     """An ASGI application of its own, as its memory counts until the client has the answer."""
 
-    def __init__(self, find: Callable[[Request], Model], workshop: Workshop) -> None:
-        self._find, self._workshop = find, workshop
+    def __init__(self, find: Callable[[Request], Model], pool: Workers) -> None:
+        self._find, self._pool = find, pool
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         with ExitStack() as held, suppress(ClientDisconnect, TimeoutError):
@@ -35,7 +36,7 @@ class Inference:
                 body, headers = await self._answer(Request(scope, receive), held)
             except SpcError as error:
                 refusal = error if isinstance(error, Refusal) else Refusal(400, str(error))
-                self._workshop.refusals.labels(refusal.status).inc()
+                self._pool.refusals.labels(refusal.status).inc()
                 await refusal.response()(scope, receive, send)
                 return
             headers["Content-Length"] = str(len(body))
@@ -48,14 +49,14 @@ class Inference:
                     await send({"type": "http.response.body", **piece})
 
     async def _answer(self, request: Request, held: ExitStack) -> tuple[bytes, dict[str, str]]:
-        model, workshop = self._find(request), self._workshop
+        model, pool = self._find(request), self._pool
         body = await self._read(request, held)
-        with workshop.requests.take():
+        with pool.requests.take():
             arguments = body, request.headers.get(tensors.HEADER_LENGTH)
             message, values = (
                 tensors.read_request(*arguments)
                 if len(body) < _SMALL_BYTES
-                else await workshop.run(tensors.read_request, *arguments)
+                else await pool.run(tensors.read_request, *arguments)
             )
             model.check_hash(message.parameters.get(HASH_KEY))
             output = output_name(model.decoder)
@@ -65,9 +66,7 @@ class Inference:
             frames, binary = values.reshape(len(values), -1), message.wants_binary
             check_frames(decoder, frames)
             size = len(frames) * math.prod(decoder.output_shape)
-            held.enter_context(
-                workshop.memory.take(size * (8 if binary else _JSON_BYTES_PER_VALUE))
-            )
+            held.enter_context(pool.memory.take(size * (8 if binary else _JSON_BYTES_PER_VALUE)))
             results = await model.decode(decoder, frames)
             fields = {"model_name": model.name, "model_version": VERSION}
             fields |= {} if message.id is None else {"id": message.id}
@@ -75,7 +74,7 @@ class Inference:
             def write() -> tuple[bytes, dict[str, str]]:
                 return tensors.write("outputs", output, results, binary, **fields)
 
-            return write() if binary else await workshop.run(write)
+            return write() if binary else await pool.run(write)
 
     async def _read(self, request: Request, held: ExitStack) -> bytes:
         """Only bytes that have come count, so a slow client takes nothing from the others."""
@@ -90,7 +89,7 @@ class Inference:
                 async for piece in request.stream():
                     if len(body) + len(piece) > MOST_BODY_BYTES:
                         raise too_large
-                    held.enter_context(self._workshop.memory.take(2 * len(piece)))
+                    held.enter_context(self._pool.memory.take(2 * len(piece)))
                     body += piece
         except TimeoutError as error:
             raise Refusal(408, f"The request did not arrive within {PATIENCE_S:g} s.") from error

@@ -14,19 +14,20 @@ from spc_hw.serving.address import Address
 from spc_hw.serving.description import VERSION, configuration, metadata
 from spc_hw.serving.guard import Refusal
 from spc_hw.serving.inference import Inference
-from spc_hw.serving.models import Model, Workshop, most_frames
+from spc_hw.serving.models import Model, most_frames
 from spc_hw.serving.site import Site, new_app
 from spc_hw.serving.stream import stream
+from spc_hw.serving.workers import Workers
 
 
 def serve(
     decoders: Mapping[str, Decoder], address: Address | None = None, workers: int | None = None
 ) -> Site:
     """Start serving, in the background. `workers` threads decode: by default one for each core."""
-    workshop = Workshop(workers or os.cpu_count() or 1)
-    models = {name: Model(name, decoder, workshop) for name, decoder in decoders.items()}
+    pool = Workers(workers or os.cpu_count() or 1)
+    models = {name: Model(name, decoder, pool) for name, decoder in decoders.items()}
     app = new_app({name: model.feed for name, model in models.items()})
-    _add_models(app, models, workshop)
+    _add_models(app, models, pool)
     about = {
         "name": "spc-hw",
         "version": version("spc-hw"),
@@ -51,12 +52,12 @@ def serve(
 
     @app.get("/metrics")
     async def metrics() -> Response:
-        return Response(generate_latest(workshop.registry), media_type=CONTENT_TYPE_LATEST)
+        return Response(generate_latest(pool.registry), media_type=CONTENT_TYPE_LATEST)
 
     return Site(app, address or Address())
 
 
-def _add_models(app: FastAPI, models: Mapping[str, Model], workshop: Workshop) -> None:
+def _add_models(app: FastAPI, models: Mapping[str, Model], pool: Workers) -> None:
     def find(request: HTTPConnection) -> Model:
         name = request.path_params["name"]
         if name not in models or request.path_params.get("version", VERSION) != VERSION:
@@ -82,14 +83,14 @@ def _add_models(app: FastAPI, models: Mapping[str, Model], workshop: Workshop) -
             decoder = model.decoder
             if rows or columns:
                 decoder = model.decoder_for((rows, columns, decoder.patterns.input_shape[-1]))
-            with workshop.streams.take():
+            with pool.streams.take():
                 await stream(socket, model, decoder)
         except Refusal as refusal:
-            workshop.refusals.labels(refusal.status).inc()
+            pool.refusals.labels(refusal.status).inc()
             await socket.send_denial_response(refusal.response())
 
     for path in ("/v2/models/{name}", "/v2/models/{name}/versions/{version}"):
-        app.router.add_route(f"{path}/infer", Inference(find, workshop), ["POST"])  # type: ignore[arg-type]
+        app.router.add_route(f"{path}/infer", Inference(find, pool), ["POST"])  # type: ignore[arg-type]
         app.get(path)(model_metadata)
         app.get(f"{path}/ready")(model_ready)
         app.get(f"{path}/config")(model_configuration)

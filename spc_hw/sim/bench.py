@@ -11,8 +11,8 @@ import numpy as np
 from spc_hw.arrays import Array, Doubles, Floats
 from spc_hw.devices import READ_S, Samples, Sampling, Timing
 from spc_hw.mosaic import Mosaic
-from spc_hw.pictures import fit
 from spc_hw.placement import Masks, Placement
+from spc_hw.resizing import crop_and_resize
 from spc_hw.sim.electronics import Electronics
 from spc_hw.sim.optics import Optics
 from spc_hw.sim.scenes import Scene, Series
@@ -60,7 +60,7 @@ class Bench:
 
     def hold_up(self, picture: Array) -> None:
         """Put a still picture, of any size, in place of the scene."""
-        still = fit(picture, self._shape)
+        still = crop_and_resize(picture, self._shape)
         self.scene = Series(1, lambda _: still, SimulatorSettings())
 
     def load(self, masks: Sequence[Mosaic] | Masks, timing: Timing) -> None:
@@ -133,3 +133,8 @@ class Bench:
         first, last = (self._optics.light(self.scene.at(frame + at)) for at in (0, _LAST_MOMENT))
         lean = np.linspace(-1, 1, len(middle))
         return middle + np.abs(lean) * (np.where(lean < 0, first, last) - middle)
+
+
+def in_real_time(bench: Bench | None) -> bool:
+    """Whether devices on this bench, or real ones, go on sampling when nothing reads them."""
+    return bench is None or bench.paced

@@ -7,8 +7,8 @@ import numpy as np
 from spc_hw.arrays import Array, Doubles, Floats, Shape
 from spc_hw.cells import LazyCells
 from spc_hw.mosaic import Mosaic
-from spc_hw.pictures import overlaps
 from spc_hw.placement import Masks, Placement
+from spc_hw.resizing import overlaps
 from spc_hw.sim.settings import SimulatorSettings
 
 

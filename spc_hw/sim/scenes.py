@@ -13,7 +13,8 @@ from spc_hw.arrays import Array, Floats, Shape
 from spc_hw.errors import SpcError
 from spc_hw.files import PathLike
 from spc_hw.patterns import PatternSet
-from spc_hw.pictures import count_pages, find_pictures, fit, read_picture, to_unit_range
+from spc_hw.pictures import count_pages, find_pictures, read_picture, to_unit_range
+from spc_hw.resizing import crop_and_resize
 from spc_hw.sim.drawings import Landscape, Objects
 from spc_hw.sim.settings import SimulatorSettings
 from spc_hw.video import VIDEO_ENDINGS, VideoReader
@@ -80,7 +81,9 @@ def open_scene(
     path = Path(source)
     if path.is_dir():
         paths = find_pictures(path)[0]
-        return Series(len(paths), lambda n: fit(read_picture(paths[n]), shape), settings)
+        return Series(
+            len(paths), lambda n: crop_and_resize(read_picture(paths[n]), shape), settings
+        )
     if not path.exists():
         raise SpcError(f"The scene {path} does not exist.")
     if path.suffix.lower() in VIDEO_ENDINGS:
@@ -88,7 +91,9 @@ def open_scene(
         return Series(video.count, lambda n: video.read(n, shape), settings)
     if path.suffix.lower() == ".npy":
         return _stack(open_npy(path), str(path), shape, settings)
-    return Series(count_pages(path), lambda n: fit(read_picture(path, n), shape), settings)
+    return Series(
+        count_pages(path), lambda n: crop_and_resize(read_picture(path, n), shape), settings
+    )
 
 
 def _stack(stack: Array, name: str, shape: Shape, settings: SimulatorSettings) -> Series:
@@ -102,6 +107,8 @@ def _stack(stack: Array, name: str, shape: Shape, settings: SimulatorSettings) -
     pictures = stack.reshape(-1, *stack.shape[-2:])
     return Series(
         len(pictures),
-        lambda n: fit(to_unit_range(np.asarray(pictures[n]), f"{name} (frame {n})"), shape),
+        lambda n: crop_and_resize(
+            to_unit_range(np.asarray(pictures[n]), f"{name} (frame {n})"), shape
+        ),
         settings,
     )

@@ -7,20 +7,14 @@ from typing import Annotated
 import typer
 
 from spc_hw.calibration import load_calibration
-from spc_hw.cli.common import (
-    CalibrationFile,
-    DataDir,
-    Json,
-    Overwrite,
-    check_npz,
-    check_npz_and_figure,
-    parse_numbers,
-    report,
-)
+from spc_hw.cli.destinations import check_npz, check_npz_and_figure
+from spc_hw.cli.expanding import with_flags
+from spc_hw.cli.flags import CalibrationFile, DataDir, Json, Overwrite, parse_numbers
+from spc_hw.cli.reports import report
 from spc_hw.data import load_test_scenes
 from spc_hw.errors import SpcError, require_extra
 from spc_hw.patterns import load_patterns
-from spc_training.flags import NEEDED, DataFlags, with_flags
+from spc_training.flags import NEEDED, DataFlags
 from spc_training.settings import TrainingSettings
 from spc_training.unfinished import is_unfinished, settle
 
@@ -54,8 +48,10 @@ def train(
     require_extra("train", "Training", *NEEDED)
     dataset = data.load(settings, fixed)
 
-    from spc_hw.figures import draw_validation, save
-    from spc_training.trainer import finish, fit
+    from spc_hw.figures import save
+    from spc_hw.figures.evaluation import draw_validation
+    from spc_training.finishing import finish
+    from spc_training.trainer import fit
 
     afresh = overwrite and not resume
     trainer = fit(

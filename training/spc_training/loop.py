@@ -126,13 +126,15 @@ class Trainer:
         recipe, hardware, step = self.recipe, self._hardware, self.position.step
         seeds = np.random.SeedSequence([self._settings.seed, step, hardware.rank])
         hardware.seed(int(seeds.generate_state(1)[0]))
+        if recipe.settle(done):
+            self.position.best_merit = -math.inf
         scenes, labels = self._take(step)
         final, learn = done >= recipe.freeze_at, recipe.learns_now(done, step)
-        scenes = recipe.augment(scenes)
+        scenes = recipe.augment(scenes, learn)
         outputs, measurements = parallel(scenes, learn, final, hardware.bfloat16)
         loss = recipe.loss(outputs, scenes, labels)
         if learn:
-            loss = loss + recipe.regularisation(measurements, done / recipe.freeze_at)
+            loss = loss + recipe.regularisation(scenes, measurements, done / recipe.freeze_at)
         torch.autograd.backward(loss)
         recipe.set_rates(done, step)
         for optimiser in recipe.optimisers:
@@ -151,9 +153,8 @@ class Trainer:
         scenes = torch.tensor(dataset.training[numbers], dtype=torch.float32).to(hardware.device)
         if not self.recipe.classes:
             return scenes, None
-        return scenes, torch.tensor(np.asarray(dataset.training_labels)[numbers]).long().to(
-            scenes.device
-        )
+        labels = np.asarray(dataset.training_labels)[numbers]
+        return scenes, torch.tensor(labels, dtype=torch.long, device=scenes.device)
 
     def _validation_is_due(self, done: float) -> bool:
         """Up to twenty times in a run, as long as that is a small part of the work."""
@@ -179,9 +180,8 @@ class Trainer:
         if (checkpoint := self._checkpoint) is None:
             return
         here = not self._hardware.rank and checkpoint.path.exists()
-        if not (
-            content := self._hardware.from_first(checkpoint.path.read_bytes() if here else b"")
-        ):
+        content = self._hardware.from_first(checkpoint.path.read_bytes() if here else b"")
+        if not content:
             return
         try:
             position, parts = checkpoint.parse(content)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from spc_hw.arrays import Floats, Shape
 from spc_hw.errors import SpcError
 from spc_hw.linear import dct_matrix
-from spc_hw.pictures import resampler
+from spc_hw.resizing import resampler
 from spc_training.networks.base import exact
 from spc_training.rigs import GAIN_NOISE
 from spc_training.settings import TrainingSettings

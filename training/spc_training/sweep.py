@@ -13,10 +13,9 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from pydantic import ValidationError
 
 from spc_hw.data import Dataset
-from spc_hw.errors import SpcError, explain
+from spc_hw.errors import SpcError
 from spc_hw.figures import save
 from spc_hw.files import PathLike, whole_file
 from spc_hw.progress import console
@@ -47,10 +46,7 @@ class Grid:
         points = [_NO_PRIOR, *product(self.priors, self.means, self.spreads)]
         seeds = range(settings.seed, settings.seed + self.repeats)
         changes = (dict(zip(_VARIED, (*p, s), strict=True)) for s, p in product(seeds, points))
-        try:
-            return [TrainingSettings(**settings.model_dump() | change) for change in changes]
-        except ValidationError as error:
-            raise SpcError(explain(error)) from error
+        return [TrainingSettings.checked(**settings.model_dump() | change) for change in changes]
 
 
 def run_sweep(

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from spc_hw.arrays import Array
 from spc_hw.errors import SpcError
-from spc_hw.scoring import confusion_matrix, mean_accuracy, probabilities, psnr_db
+from spc_hw.metrics import confusion_matrix, mean_accuracy, probabilities, psnr_db
 from spc_training.recipes.base import Recipe
 
 

@@ -7,7 +7,8 @@ from torch import Tensor
 from spc_hw.arrays import Shape
 from spc_hw.linear import dct_matrix
 from spc_hw.progress import track
-from spc_training.design.entries import Entries, bounds, rounded
+from spc_training.design.entries import bounds, rounded
+from spc_training.design.settings import Entries
 
 _STEPS = 2000
 _FIRST_RATE = 1e-4

@@ -5,13 +5,16 @@ from typing import Annotated
 
 import typer
 
-from spc_hw.cli.common import DataDir, Json, Overwrite, check_npz_and_figure, report
+from spc_hw.cli.destinations import check_npz_and_figure
+from spc_hw.cli.expanding import with_flags
+from spc_hw.cli.flags import DataDir, Json, Overwrite
+from spc_hw.cli.reports import report
 from spc_hw.data import load_dataset
 from spc_hw.errors import SpcError, require_extra
 from spc_hw.operators.blocks import whole_blocks
 from spc_hw.patterns import load_patterns
 from spc_training.design.settings import DesignSettings
-from spc_training.flags import CROP, NEEDED, with_flags
+from spc_training.flags import CROP, NEEDED
 
 
 @with_flags(DesignSettings)
@@ -30,7 +33,8 @@ def design(
     figure = check_npz_and_figure(out, overwrite)
     require_extra("train", "Designing", *NEEDED)
 
-    from spc_hw.figures import draw_validation, save
+    from spc_hw.figures import save
+    from spc_hw.figures.evaluation import draw_validation
     from spc_training.design import designer
 
     given = None

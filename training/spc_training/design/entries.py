@@ -5,7 +5,6 @@ from torch import Tensor
 
 from spc_training.design.settings import Entries
 
-__all__ = ["Entries", "bounds", "rounded"]
 _GREY_LEVELS = 255
 
 

@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 
 from spc_hw.progress import progress
-from spc_training.design.entries import Entries, bounds, rounded
+from spc_training.design.entries import bounds, rounded
 from spc_training.design.mixture import Mixture
+from spc_training.design.settings import Entries
 
 _MOST_STEPS = 1500
 _RATE = 0.25

@@ -47,10 +47,8 @@ class Recipe(ABC):
         self.count = (fixed.block or fixed).count if fixed else settings.count_for(self.pixels)
         self.fixed, self.learns_patterns = fixed, fixed is None
         sensing = self._sensing()
-        self.calibration, rig = (
-            calibration,
-            RigModel(settings.noise, self.pixels, settings.relative_noise),
-        )
+        self.calibration = calibration
+        rig = RigModel(settings.noise, self.pixels, settings.relative_noise)
         if calibration:
             signed = fixed.kind != "0/1" if fixed else settings.entries != "01"
             rig = MeasuredRig(calibration, dataset.shape, self.count, signed)
@@ -98,18 +96,22 @@ class Recipe(ABC):
         """
         return iter(())
 
+    def settle(self, done: float) -> bool:
+        """Make any choice that is due. True if it rules out the states that came before."""
+        return False
+
     def learns_now(self, done: float, step: int) -> bool:
         """Whether the patterns learn in this step."""
         in_time = self.learns_patterns and done < self.freeze_at
         return in_time and step % self.steps_per_pattern_step == 0
 
-    def augment(self, scenes: Tensor) -> Tensor:
+    def augment(self, scenes: Tensor, learn: bool) -> Tensor:
         return scenes
 
     @abstractmethod
     def loss(self, outputs: list[Tensor], scenes: Tensor, labels: Tensor | None) -> Tensor: ...
 
-    def regularisation(self, measurements: Tensor, done: float) -> Tensor:
+    def regularisation(self, scenes: Tensor, measurements: Tensor, done: float) -> Tensor:
         """The prior and the penalty, when the share `done` of the patterns' learning is over."""
         settings = self.settings
         # What patterns of unit length would measure, so that one prior suits every size.

@@ -13,6 +13,8 @@ from spc_training.networks.base import Network
 from spc_training.networks.classifier import Classifier
 from spc_training.networks.refiner import Refiner
 from spc_training.recipes.base import Recipe
+from spc_training.recipes.losses import log_error
+from spc_training.recipes.varying import own_scenes, varied
 from spc_training.statistics import LinearModel
 
 _SMALL_PIXELS = 32 * 32
@@ -22,8 +24,6 @@ _DESIGN_RATE = 0.03
 _KERNEL_RATE, _OTHER_RATE = 0.025, 0.003
 _WEIGHT_DECAY, _CLASSIFIER_WEIGHT_DECAY = 0.02, 0.1
 _PICTURE_WEIGHT = 0.5
-_MOVED_SHARE, _CONTRAST_SPREAD = 0.6, 0.2
-_SCENES_PER_STRANGER = 24
 _WARM_UP_STEPS = 30
 _SHORT_RUN_STEPS = 2000
 _DECAY_SHARE = 0.7
@@ -88,29 +88,14 @@ class DefaultRecipe(Recipe):
             self.camera.patterns_changed()
             yield
 
-    def augment(self, scenes: Tensor) -> Tensor:
-        """A classifier soon knows its scenes by heart, unless they move and change in contrast.
-
-        A few are replaced by scenes of no class, or it would be sure of anything that it is shown.
-        """
-        if not self.classes:
-            return scenes
-        linear, count, device = self._linear.to(scenes.device), len(scenes), scenes.device
-        moved = torch.rand(count, 1, device=device) < _MOVED_SHARE
-        rows, columns = (_shifted(side, moved) for side in linear.shape)
-        each = torch.arange(count, device=device)[:, None, None]
-        shifted = linear.shrink(scenes)[each, rows[:, :, None], columns[:, None]]
-        power = (_CONTRAST_SPREAD * torch.randn(count, 1, 1, device=device)).exp()
-        # The threshold keeps black as black, where shrinking has left rounding errors.
-        changed = functional.threshold(shifted, 1e-5, 0) ** power
-        own = _own_scenes(count)
-        return linear.enlarge(torch.cat([changed[:own], _strangers(changed[own:])]))
+    def augment(self, scenes: Tensor, learn: bool) -> Tensor:
+        return varied(scenes, self._linear.to(scenes.device)) if self.classes else scenes
 
     def loss(self, outputs: list[Tensor], scenes: Tensor, labels: Tensor | None) -> Tensor:
         if labels is None:
             return log_error(outputs[0], scenes)
         logits, *pictures = outputs
-        own = _own_scenes(len(labels))
+        own = own_scenes(len(labels))
         wanted = functional.one_hot(labels, self.classes).float()
         wanted[own:] = 1 / self.classes
         mistakes = functional.cross_entropy(logits, wanted, label_smoothing=0.1)
@@ -126,34 +111,3 @@ class DefaultRecipe(Recipe):
             group["lr"] = _KERNEL_RATE * rate
         adam.param_groups[0]["lr"] = _OTHER_RATE * rate
         adam.param_groups[1]["lr"] = self.pattern_rate * pace * max(1 - done / self.freeze_at, 0)
-
-
-def _own_scenes(batch: int) -> int:
-    return batch - batch // _SCENES_PER_STRANGER
-
-
-def _strangers(like: Tensor) -> Tensor:
-    """Plain cards, shading and blotches of any size."""
-    count, device = len(like), like.device
-    fields = (torch.randn(count, 1, side, side, device=device) for side in (2, 4, 8, 16))
-    layers = torch.cat(
-        [functional.interpolate(f, like.shape[1:], mode="bilinear") for f in fields], 1
-    )
-    strengths = 0.3 * torch.rand(count, 4, 1, 1, device=device) ** 2
-    contrast = 1.5 * torch.rand(count, 1, 1, device=device)
-    return (0.5 + contrast * (layers * strengths).sum(1)).clamp(0, 1)
-
-
-def _shifted(side: int, moved: Tensor) -> Tensor:
-    """Pixel numbers (count, side) that shift the scenes that are `moved` by up to 3%."""
-    reach = round(side / 32)
-    shifts = moved * torch.randint(-reach, reach + 1, moved.shape, device=moved.device)
-    return (torch.arange(side, device=moved.device) + shifts).clamp(0, side - 1)
-
-
-def log_error(pictures: Tensor, scenes: Tensor, floor: float = 1e-6) -> Tensor:
-    """The mean of each picture's log squared error, which is PSNR but for sign and scale."""
-    error = pictures - scenes
-    # Going past black where the scene is black, or past white, costs nothing once clipped.
-    harmless = ((scenes <= 0) & (error < 0)) | ((scenes >= 1) & (error > 0))
-    return (error.masked_fill(harmless, 0).square().mean((1, 2)) + floor).log().mean()

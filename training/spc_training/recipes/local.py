@@ -12,7 +12,8 @@ from spc_training.networks.projections import (
     TransformProjection,
     TransformSensing,
 )
-from spc_training.recipes.default import DefaultRecipe, log_error
+from spc_training.recipes.default import DefaultRecipe
+from spc_training.recipes.losses import log_error
 from spc_training.sensing import Sensing
 from spc_training.statistics import LinearModel
 

@@ -1,19 +1,27 @@
 """`spc seismic`. Restoring needs no torch, so that is imported inside."""
 
+import csv
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
 import typer
 
-from spc_hw.cli.common import Json, Overwrite, check_npz_and_figure, report
+from spc_hw.arrays import Bits, Doubles
+from spc_hw.cli.destinations import check_npz_and_figure
+from spc_hw.cli.expanding import with_flags
+from spc_hw.cli.flags import Json, Overwrite
+from spc_hw.cli.reports import report
 from spc_hw.errors import require_extra
-from spc_hw.files import check_writable
-from spc_training.flags import NEEDED, with_flags
-from spc_training.seismic.files import read_shots, restore_file, write_receivers
+from spc_hw.files import check_writable, whole_file
+from spc_training.flags import NEEDED
+from spc_training.seismic.files import restore_file
 from spc_training.seismic.masks import Rules
-from spc_training.seismic.restoring import Design
+from spc_training.seismic.restoring import (
+    Design,
+)
 from spc_training.seismic.settings import SHARED, SurveySettings
-from spc_training.seismic.windows import split_shots
+from spc_training.seismic.shots import read_shots, split_shots
 from spc_training.settings import TrainingSettings
 from spc_training.unfinished import is_unfinished, settle
 
@@ -69,7 +77,7 @@ def design(
     )
     made.save(out, overwrite=replacing)
     settle(made, checkpoint)
-    write_receivers(Design(made).mask, shots.coordinates, table)
+    _write_receivers(Design(made).mask, shots.coordinates, table)
     save(draw_design(Design(made), validation[-1]), figure)
     written = {"design": str(out), "receivers": str(table), "picture": str(figure)}
     report({**written, "kept": int(made.patterns.sum()), **made.meta.scores}, as_json)
@@ -87,3 +95,12 @@ def restore(
 ) -> None:
     """Fill in the missing traces. Recorded traces and all headers are copied as they are."""
     report({"out": str(out), **restore_file(file, design, out, overwrite=overwrite)}, as_json)
+
+
+def _write_receivers(mask: Bits, coordinates: Doubles | None, path: Path) -> None:
+    """The receivers to deploy, counted from 1."""
+    with whole_file(path) as partial, partial.open("w", newline="") as file:
+        table = csv.writer(file)
+        table.writerow(["receiver", *([] if coordinates is None else "xy")])
+        for place in np.flatnonzero(mask):
+            table.writerow([place + 1, *([] if coordinates is None else coordinates[place])])

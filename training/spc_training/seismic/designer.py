@@ -15,6 +15,7 @@ from spc_hw.patterns import Meta, PatternSet
 from spc_hw.progress import console
 from spc_training.checkpoints import Checkpoint
 from spc_training.export import check_export, to_onnx
+from spc_training.finishing import describe_prior
 from spc_training.loop import Trainer
 from spc_training.seismic.masks import Rules
 from spc_training.seismic.recipe import SurveyRecipe
@@ -22,7 +23,7 @@ from spc_training.seismic.restoring import TASK, Design, Fill, interpolate, psnr
 from spc_training.seismic.settings import SurveySettings
 from spc_training.seismic.windows import windows_of
 from spc_training.settings import TrainingSettings
-from spc_training.trainer import describe_prior, describe_run, run_recipe
+from spc_training.trainer import describe_run, run_recipe
 
 _MOST_SCORED_SHOTS = 20
 

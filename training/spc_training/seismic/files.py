@@ -1,19 +1,17 @@
-"""Reading shot gathers, and restoring whole files of them."""
+"""Restoring whole files of shot gathers."""
 
-import csv
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from spc_hw.archives import open_npy
-from spc_hw.arrays import Array, Bits, Doubles
+from spc_hw.arrays import Bits
 from spc_hw.errors import SpcError
 from spc_hw.files import PathLike, check_writable, whole_file
-from spc_hw.foreign.files import read_arrays
 from spc_hw.patterns import PatternSet
 from spc_hw.progress import console, track
 from spc_training.seismic import segy
@@ -27,72 +25,12 @@ from spc_training.seismic.restoring import (
     interpolate,
     live_traces,
 )
+from spc_training.seismic.shots import as_shots
 
-MOST_SHOT_VALUES = 2**28
 _CHECKED_GATHERS = 8
 _VALUES_AT_ONCE = 2**20
 Opened = tuple[Sequence[Gather], Sequence[Bits], np.dtype[np.generic]]
 """A copy's gathers, the traces of each that may hold data, and the type of the samples."""
-
-
-@dataclass(frozen=True)
-class Shots:
-    gathers: list[Array]
-    """Each is (time, receivers)."""
-    coordinates: Doubles | None
-    """Those of the first gather's receivers."""
-
-
-def read_shots(paths: Sequence[PathLike]) -> Shots:
-    """The gathers of SEG-Y, NumPy and MATLAB files, in order. Of very many, an even choice."""
-    gathers: list[Array] = []
-    coordinates = None
-    for path in map(Path, paths):
-        if path.suffix.lower() in segy.ENDINGS:
-            with segy.open_segy(path) as file:
-                spreads = segy.find_spreads(file, path)
-                every = -(-file.tracecount * len(file.samples) * len(paths) // MOST_SHOT_VALUES)
-                if short := [s for s in spreads if len(s.places) < s.width]:
-                    raise SpcError(
-                        f"{path} is irregular: the gather from trace {short[0].first + 1} lacks "
-                        "some receivers. A design needs whole gathers."
-                    )
-                runs = [segy.Traces(file, s.first, s.width) for s in spreads[::every]]
-                coordinates = coordinates if gathers else runs[0].coordinates()
-                found = [run[:, :] for run in runs]
-        else:
-            arrays = [array for array in read_arrays(path).values() if array.ndim > 1]
-            found = [shot for array in arrays for shot in _as_shots(array, path)]
-        for number, gather in enumerate(found, start=1):
-            if not np.isfinite(gather).all():
-                raise SpcError(f"{path}: gather {number} holds NaN or infinity.")
-            if gather.shape[1] != (gathers or found)[0].shape[1]:
-                raise SpcError(
-                    f"{path} is irregular: gather {number} has {gather.shape[1]} receivers, and "
-                    f"the first has {(gathers or found)[0].shape[1]}. A mask is for one spread."
-                )
-        if not found:
-            raise SpcError(f"{path} holds no array (time, trace) or (shot, time, trace).")
-        gathers += found
-    return Shots(gathers, coordinates)
-
-
-def _as_shots(array: Array, path: Path) -> Array:
-    if array.ndim not in (2, 3) or array.dtype.kind not in "iuf" or min(array.shape[-2:]) < 2:
-        raise SpcError(
-            f"{path} must hold numbers as (time, trace) or (shot, time, trace), not "
-            f"{array.dtype} {array.shape}."
-        )
-    return array if array.ndim == 3 else array[None]
-
-
-def write_receivers(mask: Bits, coordinates: Doubles | None, path: Path) -> None:
-    """The receivers to deploy, counted from 1."""
-    with whole_file(path) as partial, partial.open("w", newline="") as file:
-        table = csv.writer(file)
-        table.writerow(["receiver", *([] if coordinates is None else "xy")])
-        for place in np.flatnonzero(mask):
-            table.writerow([place + 1, *([] if coordinates is None else coordinates[place])])
 
 
 def restore_file(
@@ -158,7 +96,7 @@ def _restore(
 def _npy_copy(source: Path, target: Path, mask: Bits) -> Iterator[Opened]:
     """Gathers with just as many traces as the design keeps are spread out over its receivers."""
     stored = open_npy(source)
-    shots = _as_shots(stored, source)
+    shots = as_shots(stored, source)
     if shots.shape[2] == mask.sum() and all(live_traces(shot, str(source)).all() for shot in shots):
         shape = (*stored.shape[:-1], len(mask))
         kind = np.lib.format.dtype_to_descr(stored.dtype)
@@ -173,7 +111,7 @@ def _npy_copy(source: Path, target: Path, mask: Bits) -> Iterator[Opened]:
                     file.write(whole.tobytes())
     else:
         shutil.copyfile(source, target)
-    copy = _as_shots(np.lib.format.open_memmap(target, "r+"), source)
+    copy = as_shots(np.lib.format.open_memmap(target, "r+"), source)
     yield list(copy), [np.ones(copy.shape[2], bool)] * len(copy), copy.dtype
 
 

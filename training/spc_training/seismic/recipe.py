@@ -60,25 +60,24 @@ class SurveyRecipe(DefaultRecipe):
     def design(self, most_steps: float, time_spent: Callable[[], float]) -> Iterator[None]:
         return iter(())
 
-    def augment(self, scenes: Tensor) -> Tensor:
+    def augment(self, scenes: Tensor, learn: bool) -> Tensor:
         """Either polarity, the pairs that `Receivers` needs, and the last quarter mirrored."""
         flipped = torch.rand(len(scenes), 1, 1, device=scenes.device) < 0.5
         scenes = torch.where(flipped, 1 - scenes, scenes)
         if quarter := len(scenes) // 4:
-            if self._pairing:
+            if learn:
                 scenes[quarter : 2 * quarter] = scenes[:quarter]
             scenes[-quarter:] = scenes[-quarter:].flip(2)
         return scenes
 
     def learns_now(self, done: float, step: int) -> bool:
-        if self.learns_patterns and done >= self.freeze_at and not self.receivers.settled:
-            self._settle()
-        self._pairing = done >= _MASK_FROM and super().learns_now(done, step)
-        return self._pairing
+        return done >= _MASK_FROM and super().learns_now(done, step)
 
     @torch.no_grad()
-    def _settle(self) -> None:
+    def settle(self, done: float) -> bool:
         """Go back to the even mask, unless the learned one does better on the held-out shots."""
+        if not self.learns_patterns or done < self.freeze_at or self.receivers.settled:
+            return False
         receivers, merits = self.receivers, []
         candidates = receivers.start, receivers().clone()
         for mask in candidates:
@@ -88,21 +87,21 @@ class SurveyRecipe(DefaultRecipe):
         receivers.latent.copy_(candidates[merits[1] > merits[0] + _LEAST_GAIN_DB])
         receivers.settled.fill_(True)
         self.camera.patterns_changed()
+        return True
 
     def set_rates(self, done: float, step: int) -> None:
         super().set_rates(done, step)
         self.optimisers[1].param_groups[1]["lr"] = self.pattern_rate
 
     def loss(self, outputs: list[Tensor], scenes: Tensor, labels: Tensor | None) -> Tensor:
-        self._scenes = scenes
         energies = (scenes - 0.5).square().mean((1, 2))
         errors = (outputs[0] - scenes).square().mean(1) / energies[:, None]
         return (errors.mean(1) + _FLOOR).log().mean() - self.receivers.gain(errors)
 
-    def regularisation(self, measurements: Tensor, done: float) -> Tensor:
+    def regularisation(self, scenes: Tensor, measurements: Tensor, done: float) -> Tensor:
         """The prior is on each receiver's amplitudes times its chance of being kept."""
         settings, receivers = self.settings, self.receivers
-        values = (self._scenes * receivers.latent).flatten(0, 1)
+        values = (scenes * receivers.latent).flatten(0, 1)
         prior = prior_divergence(values, settings.prior, settings.prior_mean, settings.prior_spread)
         penalties = settings.rho * receivers.penalty() + _DOUBT_WEIGHT * done**4 * receivers.doubt()
         return settings.prior_weight * prior + penalties

@@ -14,18 +14,6 @@ _STRETCH = 0.2
 _FEWEST_SAMPLES = 32
 
 
-def split_shots(shots: Sequence[Array]) -> tuple[list[Array], list[Array]]:
-    """The last sixth validate, and as neighbours are alike, with many a few between are unused.
-
-    A lone gather is split in time: its third quarter validates.
-    """
-    if len(shots) == 1:
-        first, second, third, fourth = np.array_split(shots[0], 4)
-        return [np.vstack([first, second]), fourth], [third]
-    held = max(len(shots) // 6, 1)
-    return list(shots[: -held - len(shots) // 10]), list(shots[-held:])
-
-
 def windows_of(
     name: str, training: Sequence[Array], validation: Sequence[Array], seed: int
 ) -> Dataset:

@@ -8,7 +8,8 @@ import typer
 
 from spc_hw.arrays import Array, Floats, Shape
 from spc_hw.calibration import Calibration, load_calibration
-from spc_hw.cli.common import (
+from spc_hw.cli.destinations import check_npz_and_figure
+from spc_hw.cli.flags import (
     CalibrationFile,
     Changes,
     DataDir,
@@ -17,18 +18,18 @@ from spc_hw.cli.common import (
     Labels,
     Overwrite,
     Preset,
-    check_npz_and_figure,
-    report,
     rig_changes,
 )
+from spc_hw.cli.reports import report
 from spc_hw.data import load_dataset, load_test_set
 from spc_hw.data.stacks import read_labels
 from spc_hw.decoding import load_decoder
 from spc_hw.errors import SpcError, require_extra
 from spc_hw.patterns import load_patterns
-from spc_hw.pictures import find_pictures, fit, read_picture
+from spc_hw.pictures import find_pictures, read_picture
 from spc_hw.progress import console, track
 from spc_hw.recording import Recording
+from spc_hw.resizing import crop_and_resize
 from spc_hw.rig import open_rig
 from spc_training.tuning.examples import FEWEST, from_recording, from_rig
 
@@ -129,7 +130,7 @@ def _references(data: str, shape: Shape, calibration: Calibration | None) -> Flo
         [
             registration.view(picture, shape)
             if registration and picture.shape == registration.photograph
-            else fit(picture, shape)
+            else crop_and_resize(picture, shape)
             for picture in pictures
         ]
     )

@@ -11,7 +11,6 @@ from spc_hw.arrays import Array, Floats
 from spc_hw.calibration import Calibration
 from spc_hw.errors import SpcError
 from spc_hw.frames import ADVICE, Frame
-from spc_hw.measuring import Meter
 from spc_hw.patterns import PatternSet
 from spc_hw.placement import Masks, Placement
 from spc_hw.progress import console, track
@@ -78,7 +77,8 @@ def from_recording(
 ) -> Examples:
     """`scenes` or `classes` say what each frame saw, in order, bad frames included."""
     applied = calibration or recording.calibration
-    frames = list(recording.frames(calibration=applied))
+    meter = recording.meter(None, applied)
+    frames = list(recording.measured(meter))
     known = classes if scenes is None else scenes
     if known is None or len(known) != len(frames):
         count = 0 if known is None else len(known)
@@ -89,8 +89,7 @@ def from_recording(
     groups = np.arange(len(frames))
     if scenes is not None:
         groups = np.array([zlib.crc32(scene.tobytes()) for scene in scenes])
-    fixed = Meter(recording.patterns, recording.facts["rig"], applied).fixed_scale
-    return _good(frames, recording.patterns, scenes, classes, groups, fixed, applied)
+    return _good(frames, recording.patterns, scenes, classes, groups, meter.fixed_scale, applied)
 
 
 def _good(

@@ -3,7 +3,8 @@
 from matplotlib.figure import Figure
 
 from spc_hw.decoding import load_decoder
-from spc_hw.figures import COLUMNS, describe_results, draw_rows
+from spc_hw.figures import COLUMNS, draw_rows
+from spc_hw.figures.evaluation import describe_results
 from spc_hw.linear import quick_estimate
 from spc_hw.patterns import PatternSet
 from spc_training.tuning.examples import Examples

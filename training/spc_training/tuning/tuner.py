@@ -13,13 +13,14 @@ from torch.nn import functional
 from spc_hw.arrays import Array, Floats
 from spc_hw.decoding import load_decoder
 from spc_hw.errors import SpcError
+from spc_hw.metrics import class_numbers
 from spc_hw.patterns import PatternSet
 from spc_hw.progress import progress
-from spc_hw.scoring import class_numbers
+from spc_training.edits import with_filter, with_mixing
 from spc_training.interruption import deferred_interrupt
-from spc_training.recipes.default import log_error
+from spc_training.recipes.losses import log_error
 from spc_training.tuning.examples import Examples
-from spc_training.tuning.graph import Graph, with_filter, with_mixing
+from spc_training.tuning.graph import Graph
 from spc_training.tuning.lens import enough_to_fit, more_examples, restoring_filter
 from spc_training.validation import Score, score_classes, score_pictures
 

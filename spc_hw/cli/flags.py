@@ -1,21 +1,15 @@
-"""Flags and reports that several commands share."""
+"""Flags that several commands share, and the reading of their values."""
 
-import json
 import os
 import re
 import tomllib
-from collections import Counter
-from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from spc_hw.arrays import Shape
-from spc_hw.errors import SpcError, require_extra
-from spc_hw.files import check_writable
-from spc_hw.frames import ADVICE, Status
-from spc_hw.progress import console
+from spc_hw.errors import SpcError
 
 if TYPE_CHECKING:
     from spc_hw.serving.address import Address
@@ -50,28 +44,6 @@ Port = Annotated[int, typer.Option(help="The port to listen on, or 0 for any.")]
 AllowHost = Annotated[
     list[str] | None, typer.Option(help="Another name that clients use for this computer.")
 ]
-_FIGURE_ENDINGS = (".png", ".pdf", ".svg")
-
-
-def check_figure(path: Path, overwrite: bool) -> None:
-    """Refuse a figure that could not be drawn, before the work that it is to show."""
-    if path.suffix.lower() not in _FIGURE_ENDINGS:
-        raise SpcError(f"Cannot draw {path}: it must end in {', '.join(_FIGURE_ENDINGS)}.")
-    check_writable(path, overwrite)
-    require_extra("view", "Drawing a figure", "matplotlib")
-
-
-def check_npz(out: Path, overwrite: bool) -> None:
-    if out.suffix.lower() != ".npz":
-        raise SpcError(f"--out must end in .npz, and {out} does not.")
-    check_writable(out, overwrite)
-
-
-def check_npz_and_figure(out: Path, overwrite: bool) -> Path:
-    """Refuse a name for a result that is not free, or whose `.png` is not. Returns the latter."""
-    check_npz(out, overwrite)
-    check_writable(out.with_suffix(".png"), overwrite)
-    return out.with_suffix(".png")
 
 
 def token() -> str | None:
@@ -120,31 +92,3 @@ def parse_numbers(text: str, flag: str) -> list[float]:
         return sorted({float(part.replace("−", "-")) for part in text.split(",")})
     except ValueError as error:
         raise SpcError(f"{flag} takes numbers with commas between them, not {text!r}.") from error
-
-
-def report(facts: Mapping[str, object], as_json: bool) -> None:
-    """Print facts on standard output."""
-    print(json.dumps(facts, indent=2) if as_json else "\n".join(_lines(facts, "")))
-
-
-def _lines(facts: Mapping[str, object], indent: str) -> list[str]:
-    lines = []
-    for name, value in facts.items():
-        if isinstance(value, Mapping):
-            lines += [f"{indent}{name}:", *_lines(value, indent + "  ")] if value else []
-        elif value is not None:
-            lines.append(f"{indent}{name}: {f'{value:.6g}' if isinstance(value, float) else value}")
-    return lines
-
-
-def report_frames(counts: Counter[Status], as_json: bool) -> None:
-    """Say how a run or a replay went, and fail if it gave no picture at all."""
-    bad = {status: count for status, count in counts.items() if status is not Status.GOOD}
-    if as_json:
-        report({"frames": counts.total(), "good": counts[Status.GOOD], "bad": bad}, as_json)
-    else:
-        print(f"{counts.total()} frames: {counts[Status.GOOD]} good, {sum(bad.values())} bad")
-    for status, count in bad.items():
-        console.print(f"{count} {status}: {ADVICE[status]}")
-    if not counts[Status.GOOD]:
-        raise SpcError("No frame was good.")
