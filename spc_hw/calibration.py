@@ -176,7 +176,7 @@ class Calibration:
             if name != "simulated" and value != getattr(setup, name)
         ]
         if changes:
-            hint = ", with these --patterns" * (own.area != setup.area)
+            hint = ", with these --patterns and any --size" * (own.area != setup.area)
             raise SpcError(
                 f"The calibration was made with {'; and '.join(changes)}. Restore the settings, "
                 f"or run spc calibrate again{hint}."

@@ -26,9 +26,13 @@ def check_writable(path: Path, overwrite: bool) -> None:
 
 
 @contextmanager
-def whole_file(path: Path) -> Iterator[Path]:
-    """Yield a temporary name that becomes `path` if the block succeeds and writes to it."""
+def whole_file(path: Path, salvage: bool = False) -> Iterator[Path]:
+    """Yield a temporary name that becomes `path` if the block succeeds and writes to it.
+
+    To `salvage` what cannot be made again, a file that fills the disk is left under that name.
+    """
     partial = path.with_name(f"{path.stem}.partial-{secrets.token_hex(3)}{path.suffix}")
+    kept = False
     try:
         yield partial
         if partial.exists():
@@ -36,9 +40,12 @@ def whole_file(path: Path) -> Iterator[Path]:
     except OSError as error:
         if error.errno not in _NO_ROOM:
             raise
-        raise SpcError(f"Cannot write {path}: {error}. Is the disk full?") from error
+        kept = salvage and partial.exists()
+        rest = f" What was written is in {partial}." * kept
+        raise SpcError(f"Cannot write {path}: {error}. Is the disk full?{rest}") from error
     finally:
-        partial.unlink(missing_ok=True)
+        if not kept:
+            partial.unlink(missing_ok=True)
 
 
 def save_bytes(path: PathLike, content: bytes, overwrite: bool) -> None:

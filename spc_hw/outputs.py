@@ -4,7 +4,9 @@ Each format is a context manager that yields a function which takes one frame an
 """
 
 import csv
+import os
 import re
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
@@ -22,6 +24,7 @@ from spc_hw.video import CODECS, VideoWriter
 
 Write = Callable[[Frame, Floats], None]
 """Takes a frame and its result, which is all NaN if the frame is bad."""
+_HEADER_INTERVAL_S = 0.2
 _CLASS_ENDINGS = (".npy", ".h5", ".hdf5", ".csv")
 
 
@@ -56,29 +59,32 @@ class Output:
         return sorted(path for path in self.path.parent.glob("*") if name.fullmatch(path.name))
 
     @contextmanager
-    def open(self) -> Iterator[Write]:
-        """The file takes its name when the block ends with no error."""
-        with (
-            whole_file(self.path) as partial,
-            _FORMATS[self.path.suffix.lower()](self, partial) as w,
-        ):
-            yield w
+    def open(self, salvage: bool = False) -> Iterator[Write]:
+        """The file takes its name when the block ends with no error. See `whole_file`."""
+        writer = _FORMATS[self.path.suffix.lower()]
+        with whole_file(self.path, salvage) as partial, writer(self, partial) as write:
+            yield write
 
 
 @contextmanager
 def _npy(output: Output, path: Path) -> Iterator[Write]:
-    count = 0
+    """The header keeps up with the frames, so that the file opens even after a kill."""
+    count, due = 0, 0.0
 
     def write_header() -> None:
         # NumPy pads the header so that the first axis can grow in place.
         header = {"descr": "<f4", "fortran_order": False, "shape": (count, *output.shape)}
         file.seek(0)
         np.lib.format.write_array_header_1_0(file, header)
+        file.seek(0, os.SEEK_END)
 
     def write(_frame: Frame, result: Floats) -> None:
-        nonlocal count
+        nonlocal count, due
         file.write(result.astype("<f4").tobytes())
         count += 1
+        if time.monotonic() >= due:
+            write_header()
+            due = time.monotonic() + _HEADER_INTERVAL_S
 
     with path.open("wb") as file:
         write_header()

@@ -55,6 +55,11 @@ def count_pages(path: Path) -> int:
         return 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
 
 
+def is_16_bit(path: Path) -> bool:
+    with _opened(path) as image:
+        return image.mode.startswith("I")
+
+
 def read_picture(path: Path, page: int = 0) -> Floats:
     """One picture, upright and grey, with its type's full range mapped to [0, 1]."""
     from PIL import ImageOps

@@ -25,14 +25,16 @@ def decode_recording(
     patterns: PathLike | PatternSet | None = None,
     method: str | None = None,
     noise: float | None = None,
+    threads: int | None = None,
+    provider: str = "cpu",
     calibration: PathLike | Calibration | None = None,
     max_error: float | None = None,
     overwrite: bool = False,
 ) -> Counter[Status]:
     """Write every frame to `out`, and return how many had each status.
 
-    `patterns` may name a file with the same patterns and another decoder. `method` and `noise` are
-    as for `load_decoder`. `calibration` replaces that of the run, if it had one.
+    `patterns` may name a file with the same patterns and another decoder. From `method` to
+    `provider` they are as for `load_decoder`. `calibration` replaces that of the run.
     """
     chosen = load_patterns(recording.patterns if patterns is None else patterns)
     recording.check_patterns(chosen)
@@ -42,7 +44,8 @@ def decode_recording(
     total = recording.counts().total()
     if not total:
         raise SpcError(f"{recording.path} holds no frames: the run was {recording.outcome} first.")
-    decoder = load_decoder(chosen.covering(recording.patterns.shape), method, noise=noise)
+    sized = chosen.covering(recording.patterns.shape)
+    decoder = load_decoder(sized, method, noise=noise, threads=threads, provider=provider)
     output = Output(Path(out), decoder.output_shape, recording.frame_s, total, decoder.class_names)
     output.check(overwrite)
     if output.path.exists() and output.path.samefile(recording.path):

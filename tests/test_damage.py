@@ -84,9 +84,7 @@ def test_an_empty_cut_or_foreign_file_gets_an_error_that_names_it(name, files, s
 def test_random_damage_never_gives_a_traceback(name, files, spc, request):
     rng, bad = np.random.default_rng(0), Path(f"bad-{name}")
     content = np.frombuffer(files[name], np.uint8)
-    # SciPy's own reader crashes on some such MATLAB files, which a long run would meet.
-    long = request.config.getoption("--stress") and name != "readings.mat"
-    for _ in range(300 if long else 12):
+    for _ in range(300 if request.config.getoption("--stress") else 12):
         damaged = content.copy()
         places = rng.choice(
             np.flatnonzero(content)[: rng.choice([40, 400, 10**6])], rng.integers(1, 4)
@@ -94,6 +92,13 @@ def test_random_damage_never_gives_a_traceback(name, files, spc, request):
         damaged[places] = rng.integers(256, size=len(places))
         bad.write_bytes(damaged.tobytes())
         assert spc(READERS[name][-1 if name == "run.spc" else 0].format(bad))[0] in (0, 1)
+
+
+def test_a_matlab_file_that_crashes_scipy_gets_an_error(files, spc):
+    damaged = bytearray(files["readings.mat"])
+    damaged[176] = 200  # the type of the first array's values
+    Path("bad.mat").write_bytes(damaged)
+    assert "bad.mat is not a whole .mat file" in spc(f"decode bad.mat {DECODE}")[1]
 
 
 def test_files_of_a_later_format_ask_for_an_upgrade(files, spc):

@@ -6,6 +6,7 @@ from PIL import Image
 
 from helpers import simulate
 from spc_hw import SpcError
+from spc_hw.data import load_test_scenes
 from spc_hw.pictures import read_picture
 from spc_hw.resizing import crop_and_resize
 from spc_hw.video import VideoWriter
@@ -100,3 +101,16 @@ def test_an_unreadable_scene_is_named(walsh, name, content):
     Path(name).write_bytes(content)
     with pytest.raises(SpcError, match=name):
         simulate(walsh, name, 1)
+
+
+@pytest.mark.parametrize("bits", [8, 10, 12, 14, 16])
+@pytest.mark.parametrize("source", ["folder", "stack.npy"])
+def test_a_sensors_own_depth_in_16_bit_files_gives_the_same_scenes(bits, source, walsh, scenes):
+    scenes = scenes * np.float32([0.1, 1, 1, 1, 1, 1])[:, None, None]
+    stored = np.rint(scenes * (2**bits - 1)).astype(np.uint16)
+    np.save("stack.npy", stored)
+    Path("folder").mkdir()
+    for number, picture in enumerate(stored):
+        Image.fromarray(picture).save(f"folder/{number}.tif")
+    np.testing.assert_allclose(load_test_scenes(source, (8, 8)), scenes, atol=0.003)
+    np.testing.assert_allclose([f.truth for f in simulate(walsh, source, 6)], scenes, atol=0.003)

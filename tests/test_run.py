@@ -161,6 +161,23 @@ def test_a_decoder_error_comes_back_to_the_caller(run, walsh):
         assert recording.counts()["good"]
 
 
+def test_frames_from_before_a_decoder_failed_are_kept(run, walsh, scenes):
+    class Failing(ClassicalDecoder):
+        done = 0
+
+        def _decode(self, batch):
+            if self.done >= 20:
+                raise SpcError("The server has gone.")
+            self.done += len(batch)
+            return super()._decode(batch)
+
+    decoder = Failing(walsh)
+    with pytest.raises(SpcError, match="has gone"):
+        run(out="a.npy", decoder=decoder)
+    assert len(np.load("a.npy")) == decoder.done
+    np.testing.assert_allclose(np.load("a.npy")[:6], scenes, atol=0.05)
+
+
 def test_another_sets_decoder_is_refused(run):
     with pytest.raises(SpcError, match="other patterns"):
         run(decoder=spc_hw.load_decoder("fashion32"))

@@ -133,12 +133,29 @@ def limited(kind, most, line):
 
 
 @pytest.mark.parametrize("ending", ["npy", "h5", "tif", "csv", "mp4", "avi"])
-def test_a_full_disk_keeps_the_old_output(ending, walsh_file):
+def test_a_full_disk_keeps_the_old_output_and_the_live_frames(ending, walsh_file):
     Path(f"a.{ending}").write_text("precious")
     line = f"spc-run --patterns {walsh_file} --fast --frames 400 --overwrite --out a.{ending}"
-    assert f"a.{ending}" in limited(resource.RLIMIT_FSIZE, 20_000, line)
+    message = limited(resource.RLIMIT_FSIZE, 20_000, line)
     assert Path(f"a.{ending}").read_text() == "precious"
-    assert not list(Path().glob("*.partial-*"))
+    (kept,) = Path().glob("*.partial-*")
+    assert f"Cannot write a.{ending}" in message
+    assert str(kept) in message
+    if ending == "npy":
+        assert np.load(kept).std() > 0.1
+
+
+def test_a_full_disk_leaves_nothing_of_what_can_be_made_again(walsh_file):
+    command(f"spc-run --patterns {walsh_file} --fast --frames 400 --record a.spc")
+    assert "a.npy" in limited(resource.RLIMIT_FSIZE, 20_000, "spc decode a.spc --out a.npy")
+    assert not list(Path().glob("a*.npy"))
+
+
+def test_the_npy_of_a_killed_run_opens(walsh_file):
+    with subprocess.Popen(f"spc-run --patterns {walsh_file} --out a.npy".split()) as child:
+        wait_until(lambda: any(path.stat().st_size > 20_000 for path in Path().glob("a.*")))
+        child.kill()
+    assert np.load(*Path().glob("a.partial-*.npy")).std() > 0.1
 
 
 def test_a_full_disk_stops_a_recording_and_keeps_it(walsh, walsh_file):

@@ -6,35 +6,50 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from spc_hw.cli import layouts
+from spc_hw.arrays import Shape
 from spc_hw.cli.destinations import check_npz_and_figure
-from spc_hw.cli.flags import Changes, Device, Emulate, Json, Overwrite, Preset, rig_changes
+from spc_hw.cli.expanding import with_flags
+from spc_hw.cli.flags import (
+    BlockSize,
+    Changes,
+    Device,
+    Emulate,
+    Json,
+    Overwrite,
+    Preset,
+    SimulatorSeed,
+    rig_changes,
+    sized_patterns,
+)
 from spc_hw.cli.reports import report
+from spc_hw.cli.trials import show_trials
 from spc_hw.errors import SpcError, require_extra
+from spc_hw.foreign.layout import Layout
 from spc_hw.patterns import PatternSet, load_patterns
 from spc_hw.pictures import read_picture
 from spc_hw.rig import Rig, open_rig
 
-Patterns = Annotated[str, typer.Option(help="The set whose area on the mirrors is tested.")]
 
-
-def _open(device: str, patterns: str, emulate: bool, preset: str | None, changes: Changes) -> Rig:
+def _open(device: str, shape: Shape, emulate: bool, keys: dict[str, object]) -> Rig:
     """Only the patterns' size matters, so the time to upload them is saved."""
-    blank = PatternSet(np.ones((1, *load_patterns(patterns).shape)))
-    keys = rig_changes(changes, preset=preset, realtime=False)
+    blank, keys = PatternSet(np.ones((1, *shape))), {"simulator.realtime": False} | keys
     return open_rig(device, blank, emulate=emulate, changes=keys)
 
 
 def calibrate(
     device: Device = "sim",
     out: Annotated[Path, typer.Option(help="The file to write.")] = Path("calibration.npz"),
-    patterns: Patterns = "natural64",
+    patterns: Annotated[
+        str, typer.Option(help="The set whose area on the mirrors is tested.")
+    ] = "natural64",
+    size: BlockSize = None,
     photograph: Annotated[
         Path | None, typer.Option(help="A reference camera's picture of a target, to register.")
     ] = None,
     seconds: Annotated[float, typer.Option(min=0.5, max=600, help="To watch the lamp for.")] = 5,
     emulate: Emulate = False,
     preset: Preset = None,
+    seed: SimulatorSeed = None,
     changes: Changes = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
@@ -48,7 +63,8 @@ def calibrate(
     from spc_calibration.report import draw_report, summary
     from spc_hw.figures import save
 
-    with _open(device, patterns, emulate, preset, changes) as rig:
+    keys = rig_changes(changes, preset=preset, seed=seed)
+    with _open(device, sized_patterns(patterns, size).shape, emulate, keys) as rig:
         evidence = procedure.calibrate(rig, photograph=reference, seconds=seconds)
         evidence.calibration.save(out, overwrite=overwrite)
     save(draw_report(evidence), figure)
@@ -57,6 +73,7 @@ def calibrate(
     )
 
 
+@with_flags()
 def doctor(
     file: Annotated[
         Path | None, typer.Argument(help="Another rig's readings, in place of a device.")
@@ -70,16 +87,11 @@ def doctor(
     ] = None,
     emulate: Emulate = False,
     preset: Preset = None,
+    seed: SimulatorSeed = None,
     changes: Changes = None,
     out: Annotated[Path, typer.Option(help="For a file: the figure.")] = Path("layouts.png"),
-    select: layouts.Select = None,
-    index: layouts.Index = None,
-    trigger: layouts.Trigger = None,
-    frames_in: layouts.FramesIn = None,
-    frames: layouts.Frames = None,
-    decimal: layouts.Decimal = None,
-    size: layouts.Size = None,
-    count: layouts.Count = None,
+    *,
+    layout: Layout,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
@@ -87,17 +99,18 @@ def doctor(
 
     Given a file of readings, show them under the usual orders and layouts instead.
     """
-    given = layouts.given_layout(locals())
     if file:
-        layouts.show_trials(file, patterns or "hadamard", given, out, overwrite, as_json)
+        show_trials(file, patterns or "hadamard", layout, out, overwrite, as_json)
         return
-    if given:
-        raise SpcError(f"--{next(iter(given)).replace('_', '-')} is for a file of readings.")
+    if flags := [flag for flag in layout.flags() if flag != "--size"]:
+        raise SpcError(f"{flags[0]} is for a file of readings.")
+    chosen = load_patterns(patterns or "natural64")
+    shape = chosen.covering(layout.size or chosen.shape).shape
 
     from spc_calibration.doctor import diagnose
     from spc_calibration.findings import CURES
 
-    with _open(device, patterns or "natural64", emulate, preset, changes) as rig:
+    with _open(device, shape, emulate, rig_changes(changes, preset=preset, seed=seed)) as rig:
         diagnosis = diagnose(rig)
     figures = {name: float(f"{value:.3g}") for name, value in diagnosis.figures.items()}
     if as_json:

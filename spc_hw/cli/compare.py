@@ -6,10 +6,11 @@ from typing import Annotated
 import typer
 
 from spc_hw.cli.destinations import check_figure
-from spc_hw.cli.flags import METHOD_HELP, DataDir, Json, Overwrite, parse_numbers, required_size
+from spc_hw.cli.flags import METHOD_HELP, DataDir, Json, Noise, Overwrite, TestData, parse_numbers
 from spc_hw.cli.reports import report
 from spc_hw.errors import SpcError
 from spc_hw.linear import TYPICAL_NOISE
+from spc_hw.settings import required_size
 
 _SHARES = (1 / 64, 1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2)
 
@@ -19,7 +20,7 @@ def compare(
         list[str],
         typer.Argument(help="Pattern files, shipped sets, or families such as hadamard:sequency."),
     ],
-    data: Annotated[str, typer.Option(help="fashion-mnist, mnist, a picture folder or a stack.")],
+    data: TestData,
     out: Annotated[Path, typer.Option(help="The figure: .png, .pdf or .svg.")] = Path(
         "compare.png"
     ),
@@ -30,9 +31,7 @@ def compare(
         str | None, typer.Option(help="As in 100,200,400. [default: 1/64 to 1/2 of the pixels]")
     ] = None,
     decoder: Annotated[list[str] | None, typer.Option(help=f"{METHOD_HELP} May repeat.")] = None,
-    noise: Annotated[
-        float, typer.Option(min=0, max=1, help="On each measurement, as a share of all white.")
-    ] = TYPICAL_NOISE,
+    noise: Noise = TYPICAL_NOISE,
     scenes: Annotated[int, typer.Option(min=1, help="Use at most so many, evenly spread.")] = 100,
     data_dir: DataDir = None,
     overwrite: Overwrite = False,

@@ -6,10 +6,21 @@ from typing import Annotated
 
 import typer
 
-from spc_hw.cli import layouts
-from spc_hw.cli.flags import OUT_HELP, CalibrationFile, DecoderNoise, Json, Method, Overwrite
+from spc_hw.cli.expanding import with_flags
+from spc_hw.cli.flags import (
+    OUT_HELP,
+    CalibrationFile,
+    DecoderNoise,
+    Json,
+    MaxError,
+    Method,
+    Overwrite,
+    Provider,
+    Threads,
+)
 from spc_hw.cli.reports import report_frames
 from spc_hw.errors import SpcError
+from spc_hw.foreign.layout import Layout
 from spc_hw.frames import Status
 from spc_hw.progress import console
 from spc_hw.recording import Recording, is_recording
@@ -18,6 +29,7 @@ from spc_hw.replay import decode_recording
 _FOREIGN = (".npy", ".npz", ".mat", ".tdms", ".csv", ".tsv", ".txt", ".lvm", ".dat")
 
 
+@with_flags()
 def decode(
     file: Annotated[Path, typer.Argument(help="A recording, or another rig's readings.")],
     out: Annotated[Path, typer.Option(help=OUT_HELP)],
@@ -30,31 +42,20 @@ def decode(
     decoder: Method = None,
     decoder_noise: DecoderNoise = None,
     calibration: CalibrationFile = None,
-    max_error: Annotated[
-        float | None,
-        typer.Option(min=1e-6, help="Accept frames with an estimated error up to this."),
-    ] = None,
-    select: layouts.Select = None,
-    index: layouts.Index = None,
-    trigger: layouts.Trigger = None,
-    layout: layouts.Arranged = None,
-    frames_in: layouts.FramesIn = None,
-    frames: layouts.Frames = None,
-    decimal: layouts.Decimal = None,
-    size: layouts.Size = None,
-    count: layouts.Count = None,
-    order: layouts.Order = None,
-    patterns_in: layouts.PatternsIn = None,
+    max_error: MaxError = None,
+    provider: Provider = "cpu",
+    threads: Threads = None,
+    *,
+    layout: Layout,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Decode a recording, or readings in a .npy, .npz, .mat, .tdms or text file."""
-    given = layouts.given_layout(locals())
     if patterns is None or is_recording(file):
         if file.suffix.lower() in _FOREIGN and not is_recording(file):
             raise SpcError(f"{file} is not a recording. For other rigs' readings, give --patterns.")
-        if given:
-            raise SpcError(f"--{next(iter(given)).replace('_', '-')} is not for recordings.")
+        if flags := layout.flags():
+            raise SpcError(f"{next(iter(flags))} is not for recordings.")
         with Recording(file) as opened:
             counts = decode_recording(
                 opened,
@@ -62,6 +63,8 @@ def decode(
                 patterns=patterns,
                 method=decoder,
                 noise=decoder_noise,
+                threads=threads,
+                provider=provider,
                 calibration=calibration,
                 max_error=max_error,
                 overwrite=overwrite,
@@ -76,9 +79,11 @@ def decode(
         results = decode_readings(
             file,
             patterns,
-            layouts.parse_layout(given),
+            layout,
             method=decoder,
             noise=decoder_noise,
+            threads=threads,
+            provider=provider,
             out=out,
             overwrite=overwrite,
         )

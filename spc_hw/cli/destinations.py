@@ -1,13 +1,9 @@
 """Refusing a command's `--out` before any work is done."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from spc_hw.errors import SpcError, require_extra
 from spc_hw.files import check_writable
-
-if TYPE_CHECKING:
-    pass
 
 _FIGURE_ENDINGS = (".png", ".pdf", ".svg")
 

@@ -9,7 +9,18 @@ import typer
 
 from spc_hw import scoring
 from spc_hw.cli.destinations import check_figure
-from spc_hw.cli.flags import DataDir, Json, Labels, Method, Overwrite
+from spc_hw.cli.flags import (
+    DataDir,
+    Json,
+    Labels,
+    Method,
+    Noise,
+    Overwrite,
+    PatternFile,
+    Provider,
+    TestData,
+    Threads,
+)
 from spc_hw.cli.reports import report
 from spc_hw.data import load_test_set, load_whole_pictures
 from spc_hw.decoding import load_decoder
@@ -18,18 +29,24 @@ from spc_hw.resizing import centre_part
 
 
 def evaluate(
-    patterns: Annotated[str, typer.Argument(help="A pattern file, or a shipped set's name.")],
-    data: Annotated[str, typer.Option(help="fashion-mnist, mnist, a picture folder or a stack.")],
+    patterns: PatternFile,
+    data: TestData,
     labels: Labels = None,
     data_dir: DataDir = None,
-    noise: Annotated[
-        float, typer.Option(min=0, max=1, help="On each measurement, as a share of all white.")
-    ] = 0,
+    noise: Noise = 0,
     relative_noise: Annotated[
         float,
         typer.Option(min=0, max=1, help="More, as a share of the scene's mean |measurement|."),
     ] = 0,
     decoder: Method = None,
+    decoder_noise: Annotated[
+        float | None,
+        typer.Option(
+            min=0, max=1, help="The noise that such a decoder allows for. [default: that above]"
+        ),
+    ] = None,
+    provider: Provider = "cpu",
+    threads: Threads = None,
     out: Annotated[
         Path | None, typer.Option(help="Draw a picture grid or confusion matrix: .png, .pdf, .svg.")
     ] = None,
@@ -43,8 +60,10 @@ def evaluate(
     if out:
         check_figure(out, overwrite)
     chosen = load_patterns(patterns)
-    grey = float(np.abs(chosen.measure(np.full(chosen.shape, 0.5))).mean()) / chosen.white
-    decode = load_decoder(chosen, decoder, noise=math.hypot(noise, relative_noise * grey) or None)
+    if decoder_noise is None:
+        grey = float(np.abs(chosen.measure(np.full(chosen.shape, 0.5))).mean()) / chosen.white
+        decoder_noise = math.hypot(noise, relative_noise * grey) or None
+    decode = load_decoder(chosen, decoder, noise=decoder_noise, threads=threads, provider=provider)
     names = decode.class_names
     if chosen.block:
         pictures = load_whole_pictures(data, data_dir=data_dir)

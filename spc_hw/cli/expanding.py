@@ -11,49 +11,52 @@ from pydantic.fields import FieldInfo
 from spc_hw.settings import Settings
 
 Command = Callable[..., None]
+_KEYWORD = inspect.Parameter.KEYWORD_ONLY
 
 
-def with_flags(
-    *models: type[Settings], without: Collection[str] = ()
-) -> Callable[[Command], Command]:
-    """Make each field of a command's leading arguments, which are of these `models`, a flag.
+def with_flags(*, without: Collection[str] = ()) -> Callable[[Command], Command]:
+    """Turn each argument of a command that is a `Settings` into a flag for each of its fields.
 
     A field that two of them have belongs to the first.
     """
-    fields: dict[str, FieldInfo] = {}
-    for model in models:
-        fields |= {n: f for n, f in model.model_fields.items() if n not in (*fields, *without)}
 
     def decorate(command: Command) -> Command:
+        parameters: dict[str, inspect.Parameter] = {}
+        models: dict[str, type[Settings]] = {}
+        for name, own in inspect.signature(command).parameters.items():
+            if isinstance(own.annotation, type) and issubclass(own.annotation, Settings):
+                models[name] = own.annotation
+                for key, field in own.annotation.model_fields.items():
+                    if key not in (*parameters, *without):
+                        parameters[key] = _flag(key, field)
+            else:
+                parameters[name] = own.replace(kind=_KEYWORD)
+
         @wraps(command)
         def expanded(**flags: Any) -> None:
-            given = [
-                {n: flags.pop(n) for n in model.model_fields if n in flags} for model in models
-            ]
-            command(*(m.checked(**v) for m, v in zip(models, given, strict=True)), **flags)
+            settings = {}
+            for name, model in models.items():
+                values = {key: flags.pop(key, None) for key in model.model_fields}
+                settings[name] = model.checked(**{k: v for k, v in values.items() if v is not None})
+            command(**settings, **flags)
 
-        keyword = inspect.Parameter.KEYWORD_ONLY
-        shared = [
-            inspect.Parameter(
-                name,
-                keyword,
-                default=inspect.Parameter.empty if field.is_required() else field.default,
-                annotation=Annotated[
-                    _plain(field.annotation), typer.Option(help=field.description)
-                ],
-            )
-            for name, field in fields.items()
-        ]
-        own = [p.replace(kind=keyword) for p in inspect.signature(command).parameters.values()]
-        parameters = [*shared, *own[len(models) :]]
-        expanded.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        expanded.__annotations__ = {p.name: p.annotation for p in parameters}
+        expanded.__signature__ = inspect.Signature([*parameters.values()])  # type: ignore[attr-defined]
+        expanded.__annotations__ = {name: p.annotation for name, p in parameters.items()}
         return expanded
 
     return decorate
 
 
-def _plain(annotation: Any) -> Any:
-    """Choices are read as text, and checked with the other settings."""
-    kinds: list[object] = [get_origin(part) for part in (annotation, *get_args(annotation))]
-    return str if Literal in kinds else annotation
+def _flag(name: str, field: FieldInfo) -> inspect.Parameter:
+    """Choices and sizes are read as text, and checked with the other settings."""
+    kinds: set[object] = {
+        get_origin(part) for part in (field.annotation, *get_args(field.annotation))
+    }
+    kind: Any = str if kinds & {Literal, tuple} else field.annotation
+    default = None if field.default == [] else field.default
+    return inspect.Parameter(
+        name,
+        _KEYWORD,
+        default=inspect.Parameter.empty if field.is_required() else default,
+        annotation=Annotated[kind, typer.Option(help=field.description)],
+    )

@@ -6,21 +6,32 @@ from typing import Annotated
 import typer
 
 from spc_hw.arrays import Shape
-from spc_hw.cli.flags import Overwrite, parse_size
+from spc_hw.cli.flags import (
+    BlockSize,
+    Changes,
+    Json,
+    Overwrite,
+    PatternFile,
+    rig_changes,
+    sized_patterns,
+)
+from spc_hw.cli.reports import report
 from spc_hw.errors import SpcError
 from spc_hw.export import export_masks, export_patterns
-from spc_hw.patterns import load_patterns
 from spc_hw.rigfile import load_rig_settings
 from spc_hw.serving.description import model_name
 from spc_hw.serving.repository import export_onnx, export_triton
+from spc_hw.settings import parse_size
 
 
 def export(
-    patterns: Annotated[str, typer.Argument(help="A pattern file, or a shipped set's name.")],
+    patterns: PatternFile,
     out: Annotated[
         Path, typer.Option(help="Patterns: .npy or .mat. Decoder: .onnx. Masks: .bin, or a folder.")
     ],
+    size: BlockSize = None,
     device: Annotated[str, typer.Option(help="The rig file that places the masks.")] = "sim",
+    changes: Changes = None,
     mirrors: Annotated[
         str | None, typer.Option(metavar="WxH", help="The DMD's size, if not that of --device.")
     ] = None,
@@ -32,19 +43,20 @@ def export(
         bool, typer.Option("--triton", help="Add the decoder to the Triton repository --out.")
     ] = False,
     overwrite: Overwrite = False,
+    as_json: Json = False,
 ) -> None:
     """Write the patterns, their masks for a DMD, or their decoder, for other software."""
-    ending = out.suffix.lower()
+    chosen, ending = sized_patterns(patterns, size), out.suffix.lower()
     if triton:
-        export_triton(load_patterns(patterns), model_name(patterns), out, overwrite=overwrite)
+        export_triton(chosen, model_name(patterns), out, overwrite=overwrite)
     elif ending == ".onnx":
-        export_onnx(load_patterns(patterns), out, overwrite=overwrite)
+        export_onnx(chosen, out, overwrite=overwrite)
     elif ending in (".npy", ".mat"):
-        export_patterns(load_patterns(patterns), out, overwrite=overwrite)
+        export_patterns(chosen, out, overwrite=overwrite)
     elif ending in ("", ".bin") or out.is_dir():
-        settings = load_rig_settings(device)
+        settings = load_rig_settings(device, rig_changes(changes))
         export_masks(
-            load_patterns(patterns),
+            chosen,
             out,
             _mirrors(mirrors, settings.dmd.stated_mirrors),
             placement=settings.placement,
@@ -57,7 +69,7 @@ def export(
         raise SpcError(
             f"--out must be a folder or end in .npy, .mat, .onnx or .bin, not {out.suffix}."
         )
-    print(f"Wrote {out}")
+    report({"out": str(out)}, as_json)
 
 
 def _mirrors(text: str | None, stated: Shape | None) -> Shape:

@@ -1,15 +1,15 @@
 """Flags that several commands share, and the reading of their values."""
 
 import os
-import re
 import tomllib
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from spc_hw.arrays import Shape
 from spc_hw.errors import SpcError
+from spc_hw.patterns import PatternSet, load_patterns
+from spc_hw.settings import required_size
 
 if TYPE_CHECKING:
     from spc_hw.serving.address import Address
@@ -19,6 +19,17 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files that
 Json = Annotated[bool, typer.Option("--json", help="Report as JSON.")]
 DataDir = Annotated[Path | None, typer.Option(help="The folder that holds a named set's files.")]
 Labels = Annotated[Path | None, typer.Option(help="A stack's classes: a .npy, .npz or IDX file.")]
+PatternFile = Annotated[str, typer.Argument(help="A pattern file, or a shipped set's name.")]
+PatternsOut = Annotated[Path, typer.Option(help="The pattern file to write.")]
+TestData = Annotated[str, typer.Option(help="fashion-mnist, mnist, a picture folder or a stack.")]
+BlockSize = Annotated[str | None, typer.Option(help="For block patterns: the picture's N, or WxH.")]
+Noise = Annotated[
+    float, typer.Option(min=0, max=1, help="On each measurement, as a share of all white.")
+]
+MaxError = Annotated[
+    float | None, typer.Option(min=1e-6, help="Accept frames with an estimated error up to this.")
+]
+SimulatorSeed = Annotated[int | None, typer.Option(help="For the simulator's noise and faults.")]
 Device = Annotated[str, typer.Option(help="sim, or a TOML rig file.")]
 Emulate = Annotated[
     bool, typer.Option("--emulate", help="Run the rig file's drivers on the simulator.")
@@ -44,6 +55,11 @@ Port = Annotated[int, typer.Option(help="The port to listen on, or 0 for any.")]
 AllowHost = Annotated[
     list[str] | None, typer.Option(help="Another name that clients use for this computer.")
 ]
+
+
+def sized_patterns(source: str, size: str | None) -> PatternSet:
+    patterns = load_patterns(source)
+    return patterns.covering(required_size(size)) if size else patterns
 
 
 def token() -> str | None:
@@ -72,18 +88,6 @@ def _parse_change(text: str) -> tuple[str, object]:
         return key, tomllib.loads(f"value = {value}")["value"]
     except tomllib.TOMLDecodeError:
         return key, value
-
-
-def parse_size(text: str) -> Shape | None:
-    """Rows and columns from `WxH`, or from the side of a square."""
-    size = re.fullmatch(r"\s*(\d{1,4})\s*(?:[xX×]\s*(\d{1,4})\s*)?", text)
-    return (int(size[2] or size[1]), int(size[1])) if size else None
-
-
-def required_size(text: str) -> Shape:
-    if not (shape := parse_size(text)) or not all(shape):
-        raise SpcError(f"--size must be like 64 or 64x48, not {text!r}.")
-    return shape
 
 
 def parse_numbers(text: str, flag: str) -> list[float]:

@@ -1,19 +1,19 @@
 """`spc patterns`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from spc_hw.classical import make_patterns
 from spc_hw.cli.destinations import check_npz
-from spc_hw.cli.flags import DataDir, Json, Overwrite, required_size
+from spc_hw.cli.flags import DataDir, Json, Overwrite, PatternsOut
 from spc_hw.cli.reports import report
+from spc_hw.settings import required_size
 
 
 def patterns(
     family: Annotated[str, typer.Argument(help="hadamard, fourier, random or raster.")],
-    out: Annotated[Path, typer.Option(help="The pattern file to write.")],
+    out: PatternsOut,
     size: Annotated[str, typer.Option(help="N, or WxH, up to 512.")] = "64",
     count: Annotated[
         int | None, typer.Option(help="Take the first so many. [default: all]")

@@ -3,14 +3,10 @@
 import json
 from collections import Counter
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 from spc_hw.errors import SpcError
 from spc_hw.frames import ADVICE, Status
 from spc_hw.progress import console
-
-if TYPE_CHECKING:
-    pass
 
 
 def report(facts: Mapping[str, object], as_json: bool) -> None:

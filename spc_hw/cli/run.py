@@ -10,6 +10,7 @@ from spc_hw.cli.flags import (
     METHOD_HELP,
     OUT_HELP,
     AllowHost,
+    BlockSize,
     CalibrationFile,
     Changes,
     DecoderNoise,
@@ -17,14 +18,16 @@ from spc_hw.cli.flags import (
     Emulate,
     Host,
     Json,
+    MaxError,
     Overwrite,
     Port,
     Preset,
     Provider,
+    SimulatorSeed,
     Threads,
     address_of,
-    required_size,
     rig_changes,
+    sized_patterns,
     token,
 )
 from spc_hw.cli.reports import report_frames
@@ -33,7 +36,6 @@ from spc_hw.errors import require_extra
 from spc_hw.live.display import open_view, text_view
 from spc_hw.live.run import run as run_rig
 from spc_hw.live.state import View
-from spc_hw.patterns import load_patterns
 from spc_hw.rig import Rig, open_rig
 from spc_hw.serving import NEEDED
 
@@ -45,12 +47,13 @@ def run(
     patterns: Annotated[
         str, typer.Option(help="A pattern file, or a shipped set's name.")
     ] = "natural64",
-    size: Annotated[str | None, typer.Option(help="For block patterns: N, or WxH.")] = None,
+    size: BlockSize = None,
     decoder: Annotated[str | None, typer.Option(help=f"{METHOD_HELP} Or a server's URL.")] = None,
     decoder_noise: DecoderNoise = None,
     device: Device = "sim",
     emulate: Emulate = False,
     calibration: CalibrationFile = None,
+    max_error: MaxError = None,
     scene: Annotated[
         Path | None, typer.Option(help="For the simulator: a picture, folder, video or .npy stack.")
     ] = None,
@@ -65,7 +68,7 @@ def run(
     provider: Provider = "cpu",
     threads: Threads = None,
     preset: Preset = None,
-    seed: Annotated[int | None, typer.Option(help="For the simulator's noise and faults.")] = None,
+    seed: SimulatorSeed = None,
     fast: Annotated[
         bool, typer.Option("--fast", help="Run the simulator flat out, not in real time.")
     ] = False,
@@ -74,8 +77,7 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Run the camera: show the masks, measure, decode, watch and record."""
-    chosen = load_patterns(patterns)
-    chosen = chosen.covering(required_size(size) if size else chosen.shape)
+    chosen = sized_patterns(patterns, size)
     decode: Decoder
     if decoder and ":" in decoder:
         from spc_hw.serving.client import RemoteDecoder
@@ -88,13 +90,11 @@ def run(
     address = address_of(host, port, allow_host) if web else None
     if web:
         require_extra("serve", "The live page", *NEEDED)
+    keys = rig_changes(changes, preset=preset, seed=seed, realtime=False if fast else None)
+    if max_error:
+        keys["detector.max_error"] = max_error
     with open_rig(
-        device,
-        chosen,
-        emulate=emulate,
-        scene=scene,
-        changes=rig_changes(changes, preset=preset, seed=seed, realtime=False if fast else None),
-        calibration=calibration,
+        device, chosen, emulate=emulate, scene=scene, changes=keys, calibration=calibration
     ) as rig:
         length = rig.bench.scene.length if rig.bench else None
         if frames is None and length and length > 1 and (out or record or not (view or web)):

@@ -7,6 +7,7 @@ import numpy as np
 
 from spc_hw.arrays import Array, Floats
 from spc_hw.data.stacks import Split
+from spc_hw.depth import files_gain
 from spc_hw.errors import SpcError
 from spc_hw.pictures import find_pictures, read_picture
 from spc_hw.progress import console, track
@@ -34,6 +35,7 @@ class Folder:
             _leave_out(loose, folder, "are in no class's subfolder")
             self.paths = [path for path in self.paths if path.parent != folder]
             self.classes = np.array([path.relative_to(folder).parts[0] for path in self.paths])
+        self._gain = files_gain(((path, 0) for path in self.paths), str(folder))
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -42,7 +44,7 @@ class Folder:
         """Each of these pictures that is readable, with its number."""
         for number in track(list(numbers), "Reading pictures"):
             try:
-                yield number, read_picture(self.paths[number])
+                yield number, self._gain * read_picture(self.paths[number])
             except SpcError as error:
                 console.print(f"Left out: {error}")
 

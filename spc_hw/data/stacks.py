@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -12,6 +13,7 @@ import numpy as np
 from spc_hw.arrays import Array, Floats, Shape
 from spc_hw.data.arrays import open_arrays
 from spc_hw.data.storage import store_scenes
+from spc_hw.depth import stack_gain
 from spc_hw.errors import SpcError
 from spc_hw.pictures import to_unit_range
 from spc_hw.progress import track
@@ -40,12 +42,16 @@ class Stack:
     def shape(self) -> Shape:
         return (self.pictures.shape[1], self.pictures.shape[2])
 
+    @cached_property
+    def _gain(self) -> float:
+        return stack_gain(self.pictures[..., :3], self.name)
+
     def grey(self, numbers: Array | int) -> Floats:
         """Some of the pictures, in [0, 1]."""
         values = to_unit_range(self.pictures[numbers], self.name)
         if values.shape[-1] == 4:
             values = values[..., :3] * values[..., 3:]
-        return values[..., 0] if values.shape[-1] == 1 else values @ _LUMA
+        return self._gain * (values[..., 0] if values.shape[-1] == 1 else values @ _LUMA)
 
     def read(self, numbers: Iterable[int]) -> Iterator[tuple[int, Floats]]:
         """Each of these pictures, with its number."""

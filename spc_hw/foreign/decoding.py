@@ -27,19 +27,21 @@ def decode_readings(
     *,
     method: str | None = None,
     noise: float | None = None,
+    threads: int | None = None,
+    provider: str = "cpu",
     out: PathLike | None = None,
     overwrite: bool = False,
 ) -> Floats:
     """The results (frames, H, W) or (frames, classes), which also go to `out` if it is given.
 
-    `method` and `noise` are as for `load_decoder`. A decoder that needs no training keeps the
-    readings' own scale. A learned one needs scenes in [0, 1], so its measurements are scaled until
-    the brightest point of any frame is about 1.
+    From `method` to `provider` they are as for `load_decoder`. A decoder that needs no training
+    keeps the readings' own scale. A learned one needs scenes in [0, 1], so its measurements are
+    scaled until the brightest point of any frame is about 1.
     """
     path, layout = Path(readings), layout or Layout()
     if not isinstance(patterns, PatternSet):
         patterns = import_patterns(str(patterns), layout)
-    decoder = load_decoder(patterns, method, noise=noise)
+    decoder = load_decoder(patterns, method, noise=noise, threads=threads, provider=provider)
     measurements = measurements_in(read_arrays(path, layout.decimal), path, patterns, layout)
     if not decoder.own_scale:
         estimate = quick_estimate(patterns.operator)

@@ -1,5 +1,8 @@
 """The arrays of numbers in a file of any kind that we read."""
 
+import subprocess
+import sys
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -32,17 +35,22 @@ def read_arrays(path: Path, decimal: str | None = None) -> Arrays:
     else:
         table, names = read_table(path, decimal)
         return {names[0]: table[0]} if len(table) == 1 else dict(zip(names, table.T, strict=True))
-    arrays = dict(_numeric(found, ""))
+    arrays = dict(numeric_arrays(found, ""))
     if not arrays:
         raise SpcError(f"{path} holds no array of real numbers.")
     return arrays
 
 
 def _read_mat(path: Path) -> Mapping[str, object]:
-    from pymatreader import read_mat
-
-    variables: Mapping[str, object] = read_mat(path)
-    return variables
+    """In a process of its own, because some damaged files crash SciPy's reader."""
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, "arrays.npz")
+        command = [sys.executable, "-P", "-m", "spc_hw.foreign.matlab", str(path), str(copy)]
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        if done.returncode:
+            raise ValueError(done.stderr.strip().rpartition("\n")[2] or "it crashed the reader")
+        with np.load(copy) as archive:
+            return {key.removeprefix("/"): array for key, array in archive.items()}
 
 
 def _read_tdms(path: Path) -> Mapping[str, object]:
@@ -57,10 +65,11 @@ def _read_tdms(path: Path) -> Mapping[str, object]:
 _READERS = {".mat": _read_mat, ".tdms": _read_tdms}
 
 
-def _numeric(found: Mapping[str, object], prefix: str) -> Iterator[tuple[str, Array]]:
+def numeric_arrays(found: Mapping[str, object], prefix: str) -> Iterator[tuple[str, Array]]:
+    """Those in nested mappings, named by their paths."""
     for name, value in found.items():
         if isinstance(value, Mapping):
-            yield from _numeric(value, f"{prefix}{name}/")
+            yield from numeric_arrays(value, f"{prefix}{name}/")
         elif isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and value.size > 1:
             yield prefix + name, value.squeeze()
 

@@ -44,6 +44,7 @@ class Pipeline:
         self._read_at = 0.0
         self.acquiring_error: Exception | None = None
         self.decoding_error: Exception | None = None
+        self.writing_error: Exception | None = None
 
     def start(self) -> None:
         workers: list[Callable[[], None]] = [self._acquire, self._decode]
@@ -89,12 +90,10 @@ class Pipeline:
         more = True
         while more:
             frames, more = self._take()
-            if frames and self.decoding_error is None:
-                try:
-                    self._deliver(frames)
-                except Exception as error:
-                    self.decoding_error = error
-                    self.stop()
+            if frames and not (self.decoding_error or self.writing_error):
+                self._deliver(frames)
+            if self.decoding_error or self.writing_error:
+                self.stop()
         self._done.set()
 
     def _take(self) -> tuple[list[Frame], bool]:
@@ -112,8 +111,15 @@ class Pipeline:
         return frames, True
 
     def _deliver(self, frames: list[Frame]) -> None:
-        results = decode_frames(self._decoder, frames)
-        if self._write:
-            for frame, result in zip(frames, results, strict=True):
-                self._write(frame, result)
+        try:
+            results = decode_frames(self._decoder, frames)
+        except Exception as error:
+            self.decoding_error = error
+            return
+        try:
+            if self._write:
+                for frame, result in zip(frames, results, strict=True):
+                    self._write(frame, result)
+        except Exception as error:
+            self.writing_error = error
         self.latest = (frames[-1], results[-1], time.monotonic() - self._read_at)

@@ -31,8 +31,8 @@ def run(
 ) -> Counter[Status]:
     """Acquire until `frames` are done, the view is closed or Ctrl-C. Returns the statuses' counts.
 
-    Every complete frame goes to the recording `record` and, decoded, to `out`. That holds too
-    when a device fails; its error is raised once the files are closed.
+    Every complete frame goes to the recording `record` and, decoded, to `out`. If a device
+    or the decoder fails, the frames before that are kept, and then its error is raised.
     """
     decoder = decoder or load_decoder(rig.patterns)
     if (decoder.patterns.hash, decoder.patterns.shape) != (rig.patterns.hash, rig.patterns.shape):
@@ -52,7 +52,7 @@ def run(
         # BLAS threads spin between calls, on cores that the decoder needs.
         outer.enter_context(threadpool_limits(1, "blas"))
         writing = outer.enter_context(ExitStack())
-        write = writing.enter_context(output.open()) if output else None
+        write = writing.enter_context(output.open(salvage=not record)) if output else None
         tape = outer.enter_context(Tape(rig, record, overwrite))
         pipeline = Pipeline(rig, decoder, frames, tape, write)
         range_v = rig.settings.detector.limits_v(rig.acquisition.sampling)
@@ -62,12 +62,12 @@ def run(
         _watch(pipeline, view, tape, fixed)
         if (recorder := tape.recorder) and pipeline.counts.total() != frames:
             recorder.outcome = "stopped"
-        if pipeline.decoding_error:
-            raise pipeline.decoding_error
-        if pipeline.counts:
+        if pipeline.writing_error:
+            raise pipeline.writing_error
+        if pipeline.latest:
             writing.close()
-        if pipeline.acquiring_error:
-            raise pipeline.acquiring_error
+        if error := pipeline.decoding_error or pipeline.acquiring_error:
+            raise error
         if not pipeline.counts:
             raise SpcError("The run ended before its first frame was complete.")
     return pipeline.counts

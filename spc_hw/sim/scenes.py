@@ -10,6 +10,7 @@ import numpy as np
 
 from spc_hw.archives import open_npy
 from spc_hw.arrays import Array, Floats, Shape
+from spc_hw.depth import files_gain, stack_gain
 from spc_hw.errors import SpcError
 from spc_hw.files import PathLike
 from spc_hw.patterns import PatternSet
@@ -80,10 +81,7 @@ def open_scene(
 
     path = Path(source)
     if path.is_dir():
-        paths = find_pictures(path)[0]
-        return Series(
-            len(paths), lambda n: crop_and_resize(read_picture(paths[n]), shape), settings
-        )
+        return _files([(file, 0) for file in find_pictures(path)[0]], str(path), shape, settings)
     if not path.exists():
         raise SpcError(f"The scene {path} does not exist.")
     if path.suffix.lower() in VIDEO_ENDINGS:
@@ -91,8 +89,15 @@ def open_scene(
         return Series(video.count, lambda n: video.read(n, shape), settings)
     if path.suffix.lower() == ".npy":
         return _stack(open_npy(path), str(path), shape, settings)
+    return _files([(path, page) for page in range(count_pages(path))], str(path), shape, settings)
+
+
+def _files(
+    pages: list[tuple[Path, int]], name: str, shape: Shape, settings: SimulatorSettings
+) -> Series:
+    gain = files_gain(pages, name)
     return Series(
-        count_pages(path), lambda n: crop_and_resize(read_picture(path, n), shape), settings
+        len(pages), lambda n: gain * crop_and_resize(read_picture(*pages[n]), shape), settings
     )
 
 
@@ -105,10 +110,10 @@ def _stack(stack: Array, name: str, shape: Shape, settings: SimulatorSettings) -
             "Make it grey, with the frames along the first axis."
         )
     pictures = stack.reshape(-1, *stack.shape[-2:])
-    return Series(
-        len(pictures),
-        lambda n: crop_and_resize(
-            to_unit_range(np.asarray(pictures[n]), f"{name} (frame {n})"), shape
-        ),
-        settings,
-    )
+    gain = stack_gain(pictures, name)
+
+    def read(number: int) -> Floats:
+        picture = to_unit_range(np.asarray(pictures[number]), f"{name} (frame {number})")
+        return gain * crop_and_resize(picture, shape)
+
+    return Series(len(pictures), read, settings)

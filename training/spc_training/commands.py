@@ -9,17 +9,26 @@ import typer
 from spc_hw.calibration import load_calibration
 from spc_hw.cli.destinations import check_npz, check_npz_and_figure
 from spc_hw.cli.expanding import with_flags
-from spc_hw.cli.flags import CalibrationFile, DataDir, Json, Overwrite, parse_numbers
+from spc_hw.cli.flags import (
+    CalibrationFile,
+    DataDir,
+    Json,
+    Overwrite,
+    PatternFile,
+    PatternsOut,
+    TestData,
+    parse_numbers,
+)
 from spc_hw.cli.reports import report
 from spc_hw.data import load_test_scenes
-from spc_hw.errors import SpcError, require_extra
+from spc_hw.errors import require_extra
 from spc_hw.patterns import load_patterns
 from spc_training.flags import NEEDED, DataFlags
 from spc_training.settings import TrainingSettings
-from spc_training.unfinished import is_unfinished, settle
+from spc_training.unfinished import Resume, checkpoint_of, may_replace, save_result
 
 
-@with_flags(DataFlags, TrainingSettings)
+@with_flags()
 def train(
     data: DataFlags,
     settings: TrainingSettings,
@@ -27,10 +36,8 @@ def train(
         str | None, typer.Option(help="Keep this file's patterns, and learn only a decoder.")
     ] = None,
     calibration: CalibrationFile = None,
-    out: Annotated[Path, typer.Option(help="The pattern file to write.")] = Path("learned.npz"),
-    resume: Annotated[
-        bool, typer.Option("--resume", help="Refuse to start afresh if there is no checkpoint.")
-    ] = False,
+    out: PatternsOut = Path("learned.npz"),
+    resume: Resume = False,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
@@ -38,12 +45,10 @@ def train(
     fixed = load_patterns(patterns) if patterns else None
     rig = load_calibration(calibration) if calibration else None
     data.shape(settings, fixed)
-    checkpoint = out.with_suffix(".checkpoint")
+    checkpoint = checkpoint_of(out)
     leading = not int(os.environ.get("RANK", 0))
     if leading:
-        if resume and not checkpoint.exists():
-            raise SpcError(f"There is no {checkpoint} to resume from.")
-        replacing = overwrite or is_unfinished(out, checkpoint)
+        replacing = may_replace(out, overwrite, resume)
         check_npz_and_figure(out, replacing)
     require_extra("train", "Training", *NEEDED)
     dataset = data.load(settings, fixed)
@@ -60,17 +65,13 @@ def train(
     if not leading:
         return
     learned = finish(trainer)
-    # The name was free at the start. Should it be taken now, the training must not be lost.
-    while out.exists() and not replacing:
-        out = out.with_stem(f"{out.stem}-new")
-    learned.save(out, overwrite=replacing)
-    settle(learned, checkpoint)
+    out = save_result(learned, out, replacing)
     figure = out.with_suffix(".png")
     save(draw_validation(learned, dataset, trainer.recipe.settings.noise), figure)
     report({"patterns": str(out), "picture": str(figure), **learned.meta.scores}, as_json)
 
 
-@with_flags(DataFlags, TrainingSettings, without=("prior", "prior_mean", "prior_spread"))
+@with_flags(without=("prior", "prior_mean", "prior_spread"))
 def sweep(
     data: DataFlags,
     settings: TrainingSettings,
@@ -93,9 +94,9 @@ def sweep(
 
 
 def quantise(
-    patterns: Annotated[str, typer.Argument(help="A pattern file, or a shipped set's name.")],
-    data: Annotated[str, typer.Option(help="Scenes to check it on, as for spc evaluate.")],
-    out: Annotated[Path, typer.Option(help="The pattern file to write.")],
+    patterns: PatternFile,
+    data: TestData,
+    out: PatternsOut,
     data_dir: DataDir = None,
     overwrite: Overwrite = False,
     as_json: Json = False,

@@ -5,12 +5,11 @@ from pathlib import Path
 from pydantic import Field
 
 from spc_hw.arrays import Shape
-from spc_hw.cli.flags import parse_size
 from spc_hw.data import Dataset, load_dataset
 from spc_hw.errors import SpcError
 from spc_hw.operators.blocks import whole_blocks
 from spc_hw.patterns import PatternSet
-from spc_hw.settings import Settings
+from spc_hw.settings import Settings, parse_size
 from spc_training.settings import TrainingSettings
 
 NEEDED = ("torch", "onnx", "onnxscript", "matplotlib")

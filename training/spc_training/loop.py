@@ -126,8 +126,7 @@ class Trainer:
         recipe, hardware, step = self.recipe, self._hardware, self.position.step
         seeds = np.random.SeedSequence([self._settings.seed, step, hardware.rank])
         hardware.seed(int(seeds.generate_state(1)[0]))
-        if recipe.settle(done):
-            self.position.best_merit = -math.inf
+        recipe.settle(done)
         scenes, labels = self._take(step)
         final, learn = done >= recipe.freeze_at, recipe.learns_now(done, step)
         scenes = recipe.augment(scenes, learn)

@@ -47,7 +47,10 @@ class TrainingSettings(Settings):
         None, gt=0, description="Passes over the data, for a repeatable run."
     )
     batch: int | None = Field(
-        None, ge=2, le=2**16, description="Scenes in a step, over all ranks. [default: 32 to 128]"
+        None,
+        ge=2,
+        le=2**16,
+        description="Scenes in a step, over all ranks. [default: the recipe's]",
     )
     seed: int = Field(0, ge=0, lt=2**63, description="For the data, the start and the noise.")
     accelerator: Literal["auto", "cpu", "cuda"] = Field("auto", description="auto, cpu or cuda.")

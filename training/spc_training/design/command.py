@@ -7,7 +7,7 @@ import typer
 
 from spc_hw.cli.destinations import check_npz_and_figure
 from spc_hw.cli.expanding import with_flags
-from spc_hw.cli.flags import DataDir, Json, Overwrite
+from spc_hw.cli.flags import DataDir, Json, Overwrite, PatternsOut
 from spc_hw.cli.reports import report
 from spc_hw.data import load_dataset
 from spc_hw.errors import SpcError, require_extra
@@ -17,14 +17,14 @@ from spc_training.design.settings import DesignSettings
 from spc_training.flags import CROP, NEEDED
 
 
-@with_flags(DesignSettings)
+@with_flags()
 def design(
     settings: DesignSettings,
     kind: Annotated[
         str, typer.Argument(help="mmse, coherence, random, or a file with one block's patterns.")
     ],
     data: Annotated[str, typer.Option(help="A picture folder, a stack, or natural.")],
-    out: Annotated[Path, typer.Option(help="The pattern file to write.")] = Path("designed.npz"),
+    out: PatternsOut = Path("designed.npz"),
     data_dir: DataDir = None,
     overwrite: Overwrite = False,
     as_json: Json = False,

@@ -96,9 +96,8 @@ class Recipe(ABC):
         """
         return iter(())
 
-    def settle(self, done: float) -> bool:
-        """Make any choice that is due. True if it rules out the states that came before."""
-        return False
+    def settle(self, done: float) -> None:  # noqa: B027
+        """Make any choice that is due when the share `done` of the budget is spent."""
 
     def learns_now(self, done: float, step: int) -> bool:
         """Whether the patterns learn in this step."""

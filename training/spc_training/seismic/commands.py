@@ -23,7 +23,7 @@ from spc_training.seismic.restoring import (
 from spc_training.seismic.settings import SHARED, SurveySettings
 from spc_training.seismic.shots import read_shots, split_shots
 from spc_training.settings import TrainingSettings
-from spc_training.unfinished import is_unfinished, settle
+from spc_training.unfinished import Resume, checkpoint_of, may_replace, save_result
 
 seismic = typer.Typer(
     help="Choose which receivers a survey deploys, and restore the missing traces.",
@@ -33,8 +33,6 @@ seismic = typer.Typer(
 
 @seismic.command()
 @with_flags(
-    SurveySettings,
-    TrainingSettings,
     without=set(TrainingSettings.model_fields) - {*SHARED, *SurveySettings.model_fields},
 )
 def design(
@@ -47,14 +45,14 @@ def design(
     out: Annotated[Path, typer.Option(help="The design. A .csv and a .png go beside it.")] = Path(
         "survey.npz"
     ),
+    resume: Resume = False,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Learn a receiver mask with its decoder. A stopped run goes on when it is run again."""
-    checkpoint, table = out.with_suffix(".checkpoint"), out.with_suffix(".csv")
-    replacing = overwrite or is_unfinished(out, checkpoint)
-    figure = check_npz_and_figure(out, replacing)
-    check_writable(table, replacing)
+    replacing = may_replace(out, overwrite, resume)
+    check_npz_and_figure(out, replacing)
+    check_writable(out.with_suffix(".csv"), replacing)
     require_extra("train", "Designing", *NEEDED)
     shots = read_shots(files)
     training, validation = split_shots(shots.gathers)
@@ -72,11 +70,11 @@ def design(
         survey,
         shared,
         name=files[0].name,
-        checkpoint=checkpoint,
-        overwrite=overwrite,
+        checkpoint=checkpoint_of(out),
+        overwrite=overwrite and not resume,
     )
-    made.save(out, overwrite=replacing)
-    settle(made, checkpoint)
+    out = save_result(made, out, replacing)
+    table, figure = out.with_suffix(".csv"), out.with_suffix(".png")
     _write_receivers(Design(made).mask, shots.coordinates, table)
     save(draw_design(Design(made), validation[-1]), figure)
     written = {"design": str(out), "receivers": str(table), "picture": str(figure)}

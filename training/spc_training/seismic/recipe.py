@@ -74,10 +74,10 @@ class SurveyRecipe(DefaultRecipe):
         return done >= _MASK_FROM and super().learns_now(done, step)
 
     @torch.no_grad()
-    def settle(self, done: float) -> bool:
+    def settle(self, done: float) -> None:
         """Go back to the even mask, unless the learned one does better on the held-out shots."""
         if not self.learns_patterns or done < self.freeze_at or self.receivers.settled:
-            return False
+            return
         receivers, merits = self.receivers, []
         candidates = receivers.start, receivers().clone()
         for mask in candidates:
@@ -87,7 +87,6 @@ class SurveyRecipe(DefaultRecipe):
         receivers.latent.copy_(candidates[merits[1] > merits[0] + _LEAST_GAIN_DB])
         receivers.settled.fill_(True)
         self.camera.patterns_changed()
-        return True
 
     def set_rates(self, done: float, step: int) -> None:
         super().set_rates(done, step)

@@ -6,8 +6,7 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from spc_hw.arrays import Array, Floats, Shape
-from spc_hw.calibration import Calibration, load_calibration
+from spc_hw.calibration import load_calibration
 from spc_hw.cli.destinations import check_npz_and_figure
 from spc_hw.cli.flags import (
     CalibrationFile,
@@ -17,21 +16,20 @@ from spc_hw.cli.flags import (
     Json,
     Labels,
     Overwrite,
+    PatternsOut,
     Preset,
     rig_changes,
 )
 from spc_hw.cli.reports import report
-from spc_hw.data import load_dataset, load_test_set
 from spc_hw.data.stacks import read_labels
 from spc_hw.decoding import load_decoder
 from spc_hw.errors import SpcError, require_extra
 from spc_hw.patterns import load_patterns
-from spc_hw.pictures import find_pictures, read_picture
-from spc_hw.progress import console, track
+from spc_hw.progress import console
 from spc_hw.recording import Recording
-from spc_hw.resizing import crop_and_resize
 from spc_hw.rig import open_rig
 from spc_training.tuning.examples import FEWEST, from_recording, from_rig
+from spc_training.tuning.known import reference_pictures, scenes_to_show
 
 
 def finetune(
@@ -52,7 +50,7 @@ def finetune(
     emulate: Emulate = False,
     preset: Preset = None,
     changes: Changes = None,
-    out: Annotated[Path, typer.Option(help="The pattern file to write.")] = Path("tuned.npz"),
+    out: PatternsOut = Path("tuned.npz"),
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
@@ -70,7 +68,9 @@ def finetune(
             original = load_patterns(patterns or opened.patterns)
             opened.check_patterns(original)
             pictures = (
-                _references(data, original.shape, applied or opened.calibration) if data else None
+                reference_pictures(data, original.shape, applied or opened.calibration)
+                if data
+                else None
             )
             examples = from_recording(
                 opened, pictures, read_labels(labels) if labels else None, applied
@@ -79,7 +79,7 @@ def finetune(
         original = load_patterns(patterns or "natural64")
         tuner.tunable_decoder(original)  # before the slow part
         wanted = load_decoder(original).class_names is not None and (labels or True)
-        shown = _some_scenes(data, original.shape, wanted, data_dir, scenes, seed)
+        shown = scenes_to_show(data, original.shape, wanted, data_dir, scenes, seed)
         keys = rig_changes(changes, preset=preset, realtime=False)
         with open_rig(device, original, emulate=emulate, changes=keys, calibration=applied) as rig:
             if rig.bench:
@@ -103,34 +103,3 @@ def finetune(
         "decoder": "new" if tuned.better else "old, as the new one was no better",
     }
     report(facts, as_json)
-
-
-def _some_scenes(
-    data: str, shape: Shape, labels: bool | Path, data_dir: Path | None, count: int, seed: int
-) -> tuple[Floats, Array | None]:
-    """From the training split, so that a test split stays fit for scoring."""
-    dataset = load_dataset(data, shape, labels=labels, augment=False, data_dir=data_dir, seed=seed)
-    chosen = np.random.default_rng(seed).permutation(len(dataset.training))[:count]
-    if len(chosen) < FEWEST:
-        raise SpcError(
-            f"Fine-tuning needs {FEWEST} scenes, and {data} gives {len(chosen)} to train on."
-        )
-    if dataset.training_labels is None:
-        return dataset.training[chosen], None
-    return dataset.training[chosen], np.array(dataset.class_names)[dataset.training_labels[chosen]]
-
-
-def _references(data: str, shape: Shape, calibration: Calibration | None) -> Floats:
-    """Pictures in order. Those of a registered reference camera are cut to the rig's view."""
-    if not Path(data).is_dir():
-        return load_test_set(data, shape).scenes
-    registration = calibration.measured.registration if calibration else None
-    pictures = map(read_picture, track(find_pictures(Path(data))[0], "Reading pictures"))
-    return np.array(
-        [
-            registration.view(picture, shape)
-            if registration and picture.shape == registration.photograph
-            else crop_and_resize(picture, shape)
-            for picture in pictures
-        ]
-    )
