@@ -3,16 +3,23 @@
 import re
 import shlex
 import shutil
+import subprocess
 import sys
 from importlib.metadata import entry_points
 from pathlib import Path
 
 import numpy as np
 import pytest
+from nptdms import ChannelObject, TdmsWriter
 from PIL import Image
+from scipy.io import savemat
 
-from helpers import ROOT, command, smooth_scenes
+import spc_hw
+from gathers import shots, write_segy
+from helpers import ROOT, command, make_masks, smooth_scenes
+from spc_hw.export import export_masks
 from spc_hw.foreign.layout import Layout
+from spc_hw.patterns import SHIPPED
 from spc_hw.placement import Placement
 from spc_hw.sim.settings import Faults, SimulatorSettings
 from spc_training.design.settings import DesignSettings
@@ -57,10 +64,10 @@ def test_the_bench_guide_runs_on_emulated_devices():
     assert "5 good" in command(decode).stdout
 
 
-def make_photos(count):
-    Path("photos").mkdir()
+def make_photos(count, folder="photos"):
+    Path(folder).mkdir(parents=True)
     for number, scene in enumerate(smooth_scenes(count, (40, 40))):
-        Image.fromarray((255 * scene).astype(np.uint8)).save(f"photos/{number}.png")
+        Image.fromarray((255 * scene).astype(np.uint8)).save(f"{folder}/{number}.png")
 
 
 def lines_of(page):
@@ -77,22 +84,92 @@ def test_every_command_in_the_docs_has_the_right_flags(spc):
             assert spc("run" * (program == "spc-run"), *words, "--help")[0] == 0, words
 
 
-@pytest.mark.parametrize("page", ["running", "rigs", "simulator", "patterns"])
-def test_the_guides_commands_run(page, spc):
-    make_photos(2)
-    Image.open("photos/0.png").save("shoe.jpg")
+SHORT = {
+    "run": "--frames 2 --emulate --overwrite --port 0",
+    "decode": "--overwrite",
+    "compare": "--counts 50",
+    "train": "--minutes 0.005 --no-augment --overwrite",
+    "sweep": "--minutes 0.005 --means 0 --spreads 1 --priors gaussian",
+    "design": "--seconds 0.1 --blocks 400",
+    "finetune": "--scenes 20 --steps 1 --overwrite",
+    "calibrate": "--seconds 1",
+    "doctor": "--overwrite",
+    "seismic design": "--minutes 0.005",
+}
+
+
+def follow(page, spc, skip=(), **replaced):
+    """Run a page's commands in order, each cut down to a moment's work."""
     shutil.copy(ROOT / "examples/rigs/dlpc900-ni.toml", "rig.toml")
-    assert spc("run --no-view --frames 2 --out film.mp4")[0] == 0
-    short = {
-        "run": "--frames 2 --emulate --overwrite",
-        "decode": "--overwrite",
-        "compare": "--counts 50",
-    }
     for program, *words in lines_of(f"docs/{page}.md"):
-        name, *flags = ["run"] * (program == "spc-run") + words
-        if name != "devices":  # which would look for real ones
-            status, message = spc(name, *flags, *short.get(name, "").split())
-            assert status == 0, message
+        words = ["run"] * (program == "spc-run") + [replaced.get(word, word) for word in words]
+        name = " ".join(words[: 1 + (words[0] == "seismic")])
+        if name not in skip:
+            status, message = spc("", *words, *SHORT.get(name, "").split())
+            # The doctor's status is 1 if it finds something, with no error.
+            assert status == 0 or (name, "Error" in message) == ("doctor", False), (words, message)
+
+
+@pytest.mark.parametrize("page", ["running", "rigs", "simulator", "patterns", "blocks"])
+def test_the_guides_commands_run(page, spc):
+    make_photos(30 if page == "blocks" else 2)
+    make_photos(1, "other-photos")
+    Image.open("photos/0.png").save("shoe.jpg")
+    assert spc("run --no-view --frames 2 --out film.mp4")[0] == 0
+    follow(page, spc, skip=["devices"])  # which would look for real ones
+
+
+def test_the_training_guides_commands_run(spc, fashion_folder):
+    for folder in ("my-parts", "my-other-parts"):
+        for name in ("bolt", "nut"):
+            make_photos(6, f"{folder}/{name}")
+    follow("training", spc)
+    assert spc_hw.load_decoder("parts.npz").class_names == ["bolt", "nut"]
+
+
+def test_the_calibration_guides_commands_run(spc, fashion_folder):
+    make_photos(24, "reference-pictures")
+    np.save("labels.npy", np.arange(24) % 2)
+    line = "run --fast --patterns fashion32-classes --scene reference-pictures --record run.spc"
+    assert spc(line)[0] == 0
+    assert spc(line.replace("-classes", "").replace("run.spc", "seen.spc"))[0] == 0
+    follow("calibration", spc)
+    assert Path("tuned.png").exists()
+
+
+def test_the_importing_guides_commands_run(spc):
+    patterns = spc_hw.make_patterns("hadamard", (16, 16), order="natural")
+    scene = smooth_scenes(1, (16, 16))[0]
+    light = (make_masks(patterns) * scene).sum((1, 2))
+    for name in ("pairs.csv", "readings.csv"):
+        np.savetxt(name, light)
+    savemat("patterns.mat", {"H": patterns.matrix})
+    export_masks(patterns, "masks", (32, 32))
+    channels = {"Diode": light.repeat(10), "Sync": np.tile(np.arange(10.0) < 2, len(light)) * 5.0}
+    with TdmsWriter("scope.tdms") as file:
+        file.write_segment([ChannelObject("Scope", *channel) for channel in channels.items()])
+    follow("importing", spc)
+    np.testing.assert_allclose(np.load("frames.npy")[0], scene, atol=1e-4)
+
+
+def test_the_serving_guides_commands_run(spc):
+    shutil.copy(SHIPPED / "fashion32-classes.npz", "parts.npz")
+    (line,) = [words for words in lines_of("docs/serving.md") if words[1] == "serve"]
+    with subprocess.Popen([*line, "--port", "0"], stderr=subprocess.PIPE, text=True) as server:
+        try:
+            url = {"http://127.0.0.1:8000": server.stderr.readline().split()[-1]}
+            follow("serving", spc, ["serve", "quantise"], **url)  # which goes by the clock
+        finally:
+            server.terminate()
+    assert Path("models/natural64/config.pbtxt").exists()
+
+
+def test_the_seismic_guides_commands_run(spc):
+    gathers = shots(6)
+    write_segy("shots.sgy", gathers)
+    write_segy("sparse.sgy", gathers * (np.arange(20) % 3 != 1))
+    follow("seismic", spc)
+    assert Path("whole.sgy").stat().st_size == Path("shots.sgy").stat().st_size
 
 
 @pytest.mark.parametrize(

@@ -15,29 +15,19 @@ import segyio
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gathers import shots, write_segy
 from helpers import command
 from spc_hw import SpcError, load_decoder
 from spc_training.seismic.designer import design_survey, score
 from spc_training.seismic.files import restore_file
 from spc_training.seismic.masks import Rules
 from spc_training.seismic.recipe import SurveyRecipe
-from spc_training.seismic.restoring import Design, fill_in, interpolate, snr_db, widest_gap
+from spc_training.seismic.restoring import Design, fill_in, interpolate, snr_db
 from spc_training.seismic.settings import SurveySettings
 from spc_training.seismic.shots import read_shots
 from spc_training.seismic.windows import windows_of
 from spc_training.settings import TrainingSettings
 from spc_training.trainer import run_recipe
-
-
-def shots(count, receivers=20, seed=0, samples=96):
-    """Wavelets that dip too steeply for linear interpolation."""
-    rng, (times, places) = np.random.default_rng(seed), np.ogrid[:samples, :receivers]
-    gathers = np.zeros((count, samples, receivers), np.float32)
-    for gather in gathers:
-        for start in rng.uniform(-2.5 * receivers, samples, (samples + 3 * receivers) // 12):
-            lag = (times - start - 2.5 * places) / 2.5
-            gather += rng.normal() * (1 - 2 * lag**2) * np.exp(-(lag**2))
-    return gathers
 
 
 @pytest.fixture(scope="module")
@@ -46,18 +36,6 @@ def design():
     gathers = shots(24)
     gathers[:, :, :4] += np.random.default_rng(0).normal(0, 0.5, (24, 96, 4))
     return design_survey(gathers[:20], gathers[20:], None, TrainingSettings(epochs=0.6))
-
-
-def write_segy(path, gathers, channels=None, sample_format=5, endian="big"):
-    count, samples, receivers = gathers.shape
-    spec = segyio.spec()
-    spec.samples, spec.tracecount = np.arange(samples), count * receivers
-    spec.format, spec.endian = sample_format, endian
-    with segyio.create(path, spec) as file:
-        for number, (shot, place) in enumerate(np.ndindex(count, receivers)):
-            channel = int(place + 1 if channels is None else channels[place])
-            file.header[number] = {9: shot + 1, 13: channel, 71: -10, 81: 125 * channel, 85: 70}
-            file.trace[number] = gathers[shot, :, place].astype(file.dtype)
 
 
 def read_segy(path, endian="big"):
@@ -247,3 +225,7 @@ def test_the_commands_design_and_then_restore_with_no_torch():
     script = "import sys; sys.modules['torch'] = None; from spc_hw.cli import main; main()"
     line = [sys.executable, "-c", script, "seismic", "restore", "sparse.sgy", "--out", "full.sgy"]
     assert "restored: 24" in subprocess.run(line, capture_output=True, text=True).stdout
+
+
+def widest_gap(kept):
+    return int(np.diff(np.flatnonzero(np.pad(kept, 1, constant_values=True))).max()) - 1

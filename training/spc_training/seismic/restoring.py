@@ -99,10 +99,6 @@ def live_traces(gather: Gather, name: str) -> Bits:
     return np.asarray((low < high) & (unknown == 0))
 
 
-def widest_gap(kept: Bits) -> int:
-    return int(np.diff(np.flatnonzero(np.pad(kept, 1, constant_values=True))).max()) - 1
-
-
 def fillable(kept: Bits) -> Bits:
     """The missing traces, less those of gaps that are too wide."""
     gaps = np.cumsum(kept)
