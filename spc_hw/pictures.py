@@ -7,9 +7,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from spc_hw.arrays import Array, Floats
+from spc_hw.arrays import Array, Floats, Shape
 from spc_hw.errors import SpcError
 
+SPARE_DETAIL = 4
+"""No view of a picture needs more than so many times the resolution of the scene."""
+_LEAST_DRAFT = 256
 PICTURE_ENDINGS = frozenset(
     {".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 )
@@ -60,12 +63,18 @@ def is_16_bit(path: Path) -> bool:
         return image.mode.startswith("I")
 
 
-def read_picture(path: Path, page: int = 0) -> Floats:
-    """One picture, upright and grey, with its type's full range mapped to [0, 1]."""
+def read_picture(path: Path, page: int = 0, for_shape: Shape | None = None) -> Floats:
+    """One picture, upright and grey, with its type's full range mapped to [0, 1].
+
+    A JPEG that is far larger than the scenes that it is `for_shape` is unpacked at a lower
+    resolution, which is many times faster.
+    """
     from PIL import ImageOps
 
     with _opened(path) as stored:
         stored.seek(page)
+        if for_shape:
+            stored.draft(None, (max(SPARE_DETAIL * max(for_shape), _LEAST_DRAFT),) * 2)
         image = ImageOps.exif_transpose(stored)
         if image.mode.startswith("I"):
             return to_unit_range(np.asarray(image) / 65535, str(path))

@@ -114,3 +114,13 @@ def test_a_sensors_own_depth_in_16_bit_files_gives_the_same_scenes(bits, source,
         Image.fromarray(picture).save(f"folder/{number}.tif")
     np.testing.assert_allclose(load_test_scenes(source, (8, 8)), scenes, atol=0.003)
     np.testing.assert_allclose([f.truth for f in simulate(walsh, source, 6)], scenes, atol=0.003)
+
+
+def test_a_large_jpeg_gives_the_same_scene_when_it_is_unpacked_smaller(scenes):
+    upright = Image.Exif()
+    upright[0x0112] = 6
+    large = Image.fromarray((255 * scenes[0]).astype(np.uint8)).resize((3001, 2203))
+    large.convert("RGB").save("a.jpg", exif=upright)
+    whole, small = (read_picture(Path("a.jpg"), 0, shape) for shape in (None, (48, 64)))
+    assert small.size < whole.size / 50
+    np.testing.assert_allclose(*(crop_and_resize(p, (48, 64)) for p in (whole, small)), atol=0.01)

@@ -60,7 +60,7 @@ def load_dataset(
         return Dataset(
             "natural", training, natural_scenes(count, shape, rng, with_photographs=False)
         )
-    pictures = _open(source, "train", labels, data_dir)
+    pictures = _open(source, "train", labels, data_dir, None if crops else shape)
     if source not in PUBLISHED:
         # Only the last part of the path goes into the pattern file, which may be passed on.
         name = Path(source).resolve().name
@@ -75,7 +75,7 @@ def load_test_set(
     source: PathLike, shape: Shape, *, labels: bool | PathLike = False, data_dir: Path | None = None
 ) -> LabelledScenes:
     """The centre of each picture. Of a source that has a test split, only those in it."""
-    pictures = _open(source, "test", labels, data_dir)
+    pictures = _open(source, "test", labels, data_dir, shape)
     numbers = np.arange(len(pictures))
     if isinstance(pictures, Stack):
         return LabelledScenes(pictures.scenes(numbers, shape), pictures.classes)
@@ -98,14 +98,18 @@ def load_test_scenes(source: PathLike, shape: Shape, *, data_dir: Path | None = 
 
 def load_whole_pictures(source: PathLike, *, data_dir: Path | None = None) -> list[Floats]:
     """The pictures of `load_test_set`, each at its own size."""
-    opened = _open(source, "test", False, data_dir)
+    opened = _open(source, "test", False, data_dir, None)
     if not (pictures := [picture for _, picture in opened.read(range(len(opened)))]):
         raise SpcError(f"None of the pictures in {source} could be read.")
     return pictures
 
 
 def _open(
-    source: PathLike, part: Split, labels: bool | PathLike, data_dir: Path | None
+    source: PathLike,
+    part: Split,
+    labels: bool | PathLike,
+    data_dir: Path | None,
+    shape: Shape | None,
 ) -> Folder | Stack:
     if source == "natural":
         raise SpcError("The generated natural set has no classes and no test split. Give a folder.")
@@ -119,4 +123,4 @@ def _open(
         raise SpcError(f"--labels is for stacks. The classes of {source} come with it.")
     if source in PUBLISHED:
         return PUBLISHED[str(source)].read(part, bool(labels), data_dir)
-    return Folder(split_folder(path, part), bool(labels))
+    return Folder(split_folder(path, part), bool(labels), shape)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from spc_hw.arrays import Array, Floats
+from spc_hw.arrays import Array, Floats, Shape
 from spc_hw.data.stacks import Split
 from spc_hw.depth import files_gain
 from spc_hw.errors import SpcError
@@ -24,7 +24,9 @@ class Folder:
 
     class_order = None
 
-    def __init__(self, folder: Path, labelled: bool) -> None:
+    def __init__(self, folder: Path, labelled: bool, for_shape: Shape | None) -> None:
+        """`for_shape` is as for `read_picture`."""
+        self._for_shape = for_shape
         self.paths, strays = find_pictures(folder)
         _leave_out(strays, folder, "are not pictures")
         self.classes: Array | None = None
@@ -44,7 +46,7 @@ class Folder:
         """Each of these pictures that is readable, with its number."""
         for number in track(list(numbers), "Reading pictures"):
             try:
-                yield number, self._gain * read_picture(self.paths[number])
+                yield number, self._gain * read_picture(self.paths[number], 0, self._for_shape)
             except SpcError as error:
                 console.print(f"Left out: {error}")
 

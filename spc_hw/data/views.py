@@ -3,6 +3,7 @@
 import numpy as np
 
 from spc_hw.arrays import Array, Floats, Shape
+from spc_hw.pictures import SPARE_DETAIL
 from spc_hw.resizing import crop_and_resize
 
 _CROP_ZOOMS = (1, 1, 1.5, 2)
@@ -51,9 +52,9 @@ def random_views(
     picture: Array, count: int, shape: Shape, rng: np.random.Generator, keep_class: bool = False
 ) -> Floats:
     """`count` views of one picture."""
-    # No view needs more detail than this, and cutting hundreds from a large picture is slow.
+    # Cutting hundreds of views from a large picture is slow.
     rows, columns = picture.shape
-    spare = min(rows / shape[0], columns / shape[1]) / 4
+    spare = min(rows / shape[0], columns / shape[1]) / SPARE_DETAIL
     if count and spare > 1:
         picture = crop_and_resize(picture, (round(rows / spare), round(columns / spare)))
     views = np.empty((count, *shape), np.float32)

@@ -97,7 +97,9 @@ def _files(
 ) -> Series:
     gain = files_gain(pages, name)
     return Series(
-        len(pages), lambda n: gain * crop_and_resize(read_picture(*pages[n]), shape), settings
+        len(pages),
+        lambda n: gain * crop_and_resize(read_picture(*pages[n], shape), shape),
+        settings,
     )
 
 
