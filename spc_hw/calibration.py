@@ -182,6 +182,20 @@ class Calibration:
                 f"or run spc calibrate again{hint}."
             )
 
+    def covers(self, shape: Shape, placement: Placement | None = None) -> bool:
+        """Whether whole cells of a picture of `shape` can fill just the calibrated mirrors."""
+        area, turned = self.measured.setup.area, (placement or self.measured.upright).rotation_deg
+        rows, columns = shape[:: -1 if turned % 180 else 1]
+        return not area.height % rows and area.height // rows * columns == area.width
+
+    def placing(self, placement: Placement, shape: Shape) -> Placement:
+        """`placement`, narrowed to the calibrated mirrors where it and `shape` allow that."""
+        area = self.measured.setup.area
+        free = not placement.cell_mirrors and (placement.region or area).holds(area)
+        if free and self.covers(shape, placement):
+            return placement.model_copy(update={"region": area})
+        return placement
+
     def light(self, shape: Shape, placement: Placement | None = None) -> Floats:
         """The illumination of an upright scene of `shape`, with a mean of 1."""
         light = resize((placement or self.measured.upright).unorient(self.illumination), shape)

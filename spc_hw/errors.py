@@ -18,7 +18,7 @@ def require_extra(extra: str, purpose: str, *modules: str) -> None:
     if not all(find_spec(module) for module in modules):
         raise SpcError(
             f"{purpose} needs the '{extra}' extra: in the spc-hw folder, "
-            f'run pip install ".[{extra}]"'
+            f'run pip install ".[{extra}]", or install the wheel with [{extra}] after its name'
         )
 
 

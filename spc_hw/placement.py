@@ -81,6 +81,14 @@ class Region(Settings):
     width: PositiveInt
     height: PositiveInt
 
+    @classmethod
+    def whole(cls, mirrors: Shape) -> "Region":
+        return cls(left=0, top=0, width=mirrors[1], height=mirrors[0])
+
+    def holds(self, other: "Region") -> bool:
+        across = self.left <= other.left <= self.left + self.width - other.width
+        return across and self.top <= other.top <= self.top + self.height - other.height
+
 
 class Placement(Settings):
     """How the scene lies on the mirrors: flipped first, and then turned clockwise."""
@@ -108,8 +116,8 @@ class Placement(Settings):
     def place(self, upright: Bits, mirrors: Shape) -> Masks:
         """Centre (count, H, W) cells in the region, as large as they fit unless a size is set."""
         array = f"{mirrors[1]}×{mirrors[0]}"
-        region = self.region or Region(left=0, top=0, width=mirrors[1], height=mirrors[0])
-        if region.top + region.height > mirrors[0] or region.left + region.width > mirrors[1]:
+        region = self.region or Region.whole(mirrors)
+        if not Region.whole(mirrors).holds(region):
             raise SpcError(f"placement.region ({region}) goes beyond the {array} mirrors.")
         cells = self.orient(upright)
         rows, columns = cells.shape[1:]

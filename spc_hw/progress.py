@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import timedelta
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
@@ -44,13 +45,16 @@ console = Console()
 def progress(title: str) -> Iterator[Report]:
     """Show `title` with the progress that the block reports."""
     if not console.is_terminal:
-        due = time.monotonic() + LOG_INTERVAL_S
+        started = time.monotonic()
+        due = started + LOG_INTERVAL_S
 
         def log(share: float, remark: str) -> None:
             nonlocal due
-            if time.monotonic() >= due:
-                due = time.monotonic() + LOG_INTERVAL_S
-                console.print(f"{title} {share:4.0%} {remark}")
+            if (now := time.monotonic()) >= due:
+                due = now + LOG_INTERVAL_S
+                left_s = round((now - started) * (1 - share) / max(share, 1e-3))
+                left = f", {timedelta(seconds=left_s)} left." if share >= 0.01 else "."
+                console.print(f"{title} {share:4.0%}{left} {remark}".rstrip())
 
         yield log
         return

@@ -1,11 +1,12 @@
 """Decoding a recording."""
 
 from collections import Counter
+from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 
 from spc_hw.calibration import Calibration, load_calibration
-from spc_hw.decoding import decode_frames, load_decoder
+from spc_hw.decoding import Decoder, decode_frames, load_decoder
 from spc_hw.errors import SpcError
 from spc_hw.files import PathLike
 from spc_hw.frames import Status
@@ -25,27 +26,26 @@ def decode_recording(
     patterns: PathLike | PatternSet | None = None,
     method: str | None = None,
     noise: float | None = None,
-    threads: int | None = None,
-    provider: str = "cpu",
+    load: Callable[[PatternSet], Decoder] | None = None,
     calibration: PathLike | Calibration | None = None,
     max_error: float | None = None,
     overwrite: bool = False,
 ) -> Counter[Status]:
     """Write every frame to `out`, and return how many had each status.
 
-    `patterns` may name a file with the same patterns and another decoder. From `method` to
-    `provider` they are as for `load_decoder`. `calibration` replaces that of the run.
+    `patterns` may name a file with the same patterns and another decoder. `method` and `noise` are
+    as for `load_decoder`, whose place `load` takes. `calibration` replaces that of the run.
     """
     chosen = load_patterns(recording.patterns if patterns is None else patterns)
     recording.check_patterns(chosen)
     applied = recording.calibration if calibration is None else load_calibration(calibration)
-    if not method:
-        check_tuning(chosen, applied)
     total = recording.counts().total()
     if not total:
         raise SpcError(f"{recording.path} holds no frames: the run was {recording.outcome} first.")
     sized = chosen.covering(recording.patterns.shape)
-    decoder = load_decoder(sized, method, noise=noise, threads=threads, provider=provider)
+    decoder = load(sized) if load else load_decoder(sized, method, noise=noise)
+    if not decoder.own_scale:
+        check_tuning(decoder.patterns, applied)
     output = Output(Path(out), decoder.output_shape, recording.frame_s, total, decoder.class_names)
     output.check(overwrite)
     if output.path.exists() and output.path.samefile(recording.path):

@@ -172,11 +172,14 @@ def open_rig(
 
     `emulate` puts the simulator behind the rig file's drivers, and `scene` is what it looks at.
     `changes` overrides rig file keys, as in `{"simulator.preset": "harsh"}`.
-    `calibration` corrects every frame.
+    `calibration` corrects every frame, and keeps the patterns to the mirrors that it has seen.
     """
     patterns = load_patterns(patterns)
     settings = load_rig_settings(device, changes)
     applied = None if calibration is None else load_calibration(calibration)
+    if applied and settings.dmd.stated_mirrors in (None, applied.measured.setup.mirrors):
+        placement = applied.placing(settings.placement, patterns.shape)
+        settings = settings.model_copy(update={"placement": placement})
     if emulate or (settings.dmd.simulated and settings.detector.simulated):
         return Rig(settings, patterns, _bench(settings, patterns, scene), applied)
     if settings.dmd.simulated or settings.detector.simulated:

@@ -137,6 +137,15 @@ def test_other_settings_are_refused(walsh, calibration, change, named):
         spc_hw.open_rig("sim", walsh, changes=change, calibration=calibration)
 
 
+def test_one_calibration_serves_every_size_that_can_fill_its_mirrors():
+    calibration = calibrated(hadamard(16))  # on 1072 mirrors a side, where 8 cells would take 1080
+    assert score(hadamard(8), calibration=calibration) > 40
+    elsewhere = {"placement.region": {"left": 0, "top": 0, "width": 1080, "height": 1080}}
+    for side, changes in ((32, {}), (8, elsewhere)):
+        with pytest.raises(spc_hw.SpcError, match="with these --patterns"):
+            spc_hw.open_rig("sim", hadamard(side), changes=changes, calibration=calibration)
+
+
 def test_a_rehearsal_is_refused_on_the_real_rig(calibration):
     real = Setup(**dict(calibration.measured.setup) | {"simulated": False})
     with pytest.raises(spc_hw.SpcError, match="simulated rig"):

@@ -103,3 +103,13 @@ def test_the_servers_page_needs_the_token_and_keeps_class_names_as_text(page):
         expect(page.locator("#classes span").first).to_have_text(names[logits.argmax()])
         expect(page.locator("#record")).to_be_hidden()
         expect(page.locator("#notice")).to_contain_text("No frame for")
+
+
+def test_the_servers_page_goes_to_the_decoder_that_gets_frames(page, walsh, scenes):
+    decoders = {"idle": spc_hw.load_decoder("fashion32"), "busy": spc_hw.load_decoder(walsh)}
+    with serve(decoders, Address(port=0)) as site:
+        page.goto(site.url)
+        expect(page.locator("#model")).to_have_value("idle")
+        RemoteDecoder(walsh, site.url)(walsh.measure(scenes[0]))
+        expect(page.locator("#model")).to_have_value("busy")
+        expect(page.locator("#caption")).to_contain_text("8×8")

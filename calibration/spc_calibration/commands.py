@@ -60,7 +60,7 @@ def calibrate(
     reference = read_picture(photograph) if photograph else None
 
     from spc_calibration import procedure
-    from spc_calibration.report import draw_report, summary
+    from spc_calibration.report import as_toml, draw_report, summary
     from spc_hw.figures import save
 
     keys = rig_changes(changes, preset=preset, seed=seed)
@@ -68,9 +68,13 @@ def calibrate(
         evidence = procedure.calibrate(rig, photograph=reference, seconds=seconds)
         evidence.calibration.save(out, overwrite=overwrite)
     save(draw_report(evidence), figure)
-    report(
-        {"calibration": str(out), "report": str(figure), **summary(evidence.calibration)}, as_json
-    )
+    facts = {"calibration": str(out), "report": str(figure), **summary(evidence.calibration)}
+    if as_json:
+        report(facts, as_json)
+    else:
+        report(facts | {"recommended": None}, as_json)
+        print("\nRecommended keys, for these sections of the rig file:")
+        print(as_toml(evidence.calibration.measured.advice))
 
 
 @with_flags()

@@ -75,7 +75,7 @@ class Probe:
 
     @property
     def whole_dmd(self) -> Region:
-        return Region(left=0, top=0, width=self.setup.mirrors[1], height=self.setup.mirrors[0])
+        return Region.whole(self.setup.mirrors)
 
     def take(self, masks: Masks, seconds: float) -> Take:
         """At least two frames, on one unbroken clock."""

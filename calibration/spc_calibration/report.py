@@ -1,5 +1,8 @@
 """The one-page report of a calibration."""
 
+import json
+from collections.abc import Mapping
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -30,6 +33,15 @@ def summary(calibration: Calibration) -> dict[str, object]:
         "lit_region": measured.lit_region.model_dump(),
         "recommended": measured.advice,
     }
+
+
+def as_toml(advice: Mapping[str, object]) -> str:
+    """Keys such as `dmd.exposure_us`, as they stand in a rig file."""
+    sections: dict[str, list[str]] = {}
+    for name, value in advice.items():
+        section, key = name.split(".")
+        sections.setdefault(section, [f"\n[{section}]"]).append(f"{key} = {json.dumps(value)}")
+    return "\n".join(line for lines in sections.values() for line in lines)
 
 
 def draw_report(evidence: Evidence) -> Figure:

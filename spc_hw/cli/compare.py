@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
+from spc_hw.cli.decoders import METHOD_HELP
 from spc_hw.cli.destinations import check_figure
-from spc_hw.cli.flags import METHOD_HELP, DataDir, Json, Noise, Overwrite, TestData, parse_numbers
+from spc_hw.cli.flags import DataDir, Json, Noise, Overwrite, TestData, parse_numbers
 from spc_hw.cli.reports import report
 from spc_hw.errors import SpcError
 from spc_hw.linear import TYPICAL_NOISE

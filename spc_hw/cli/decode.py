@@ -6,18 +6,9 @@ from typing import Annotated
 
 import typer
 
+from spc_hw.cli.decoders import DecoderFlags
 from spc_hw.cli.expanding import with_flags
-from spc_hw.cli.flags import (
-    OUT_HELP,
-    CalibrationFile,
-    DecoderNoise,
-    Json,
-    MaxError,
-    Method,
-    Overwrite,
-    Provider,
-    Threads,
-)
+from spc_hw.cli.flags import OUT_HELP, CalibrationFile, Json, MaxError, Overwrite
 from spc_hw.cli.reports import report_frames
 from spc_hw.errors import SpcError
 from spc_hw.foreign.layout import Layout
@@ -39,13 +30,10 @@ def decode(
             help="The readings' patterns. For a recording, the same with another decoder."
         ),
     ] = None,
-    decoder: Method = None,
-    decoder_noise: DecoderNoise = None,
+    *,
+    decoder: DecoderFlags,
     calibration: CalibrationFile = None,
     max_error: MaxError = None,
-    provider: Provider = "cpu",
-    threads: Threads = None,
-    *,
     layout: Layout,
     overwrite: Overwrite = False,
     as_json: Json = False,
@@ -61,10 +49,7 @@ def decode(
                 opened,
                 out,
                 patterns=patterns,
-                method=decoder,
-                noise=decoder_noise,
-                threads=threads,
-                provider=provider,
+                load=decoder.load,
                 calibration=calibration,
                 max_error=max_error,
                 overwrite=overwrite,
@@ -80,10 +65,7 @@ def decode(
             file,
             patterns,
             layout,
-            method=decoder,
-            noise=decoder_noise,
-            threads=threads,
-            provider=provider,
+            load=decoder.load,
             out=out,
             overwrite=overwrite,
         )

@@ -8,26 +8,18 @@ import numpy as np
 import typer
 
 from spc_hw import scoring
+from spc_hw.cli.decoders import DecoderFlags
 from spc_hw.cli.destinations import check_figure
-from spc_hw.cli.flags import (
-    DataDir,
-    Json,
-    Labels,
-    Method,
-    Noise,
-    Overwrite,
-    PatternFile,
-    Provider,
-    TestData,
-    Threads,
-)
+from spc_hw.cli.expanding import with_flags
+from spc_hw.cli.flags import DataDir, Json, Labels, Noise, Overwrite, PatternFile, TestData
 from spc_hw.cli.reports import report
-from spc_hw.data import load_test_set, load_whole_pictures
-from spc_hw.decoding import load_decoder
+from spc_hw.data import NAMES, load_test_set, load_whole_pictures
 from spc_hw.patterns import load_patterns
+from spc_hw.progress import console
 from spc_hw.resizing import centre_part
 
 
+@with_flags()
 def evaluate(
     patterns: PatternFile,
     data: TestData,
@@ -38,15 +30,8 @@ def evaluate(
         float,
         typer.Option(min=0, max=1, help="More, as a share of the scene's mean |measurement|."),
     ] = 0,
-    decoder: Method = None,
-    decoder_noise: Annotated[
-        float | None,
-        typer.Option(
-            min=0, max=1, help="The noise that such a decoder allows for. [default: that above]"
-        ),
-    ] = None,
-    provider: Provider = "cpu",
-    threads: Threads = None,
+    *,
+    decoder: DecoderFlags,
     out: Annotated[
         Path | None, typer.Option(help="Draw a picture grid or confusion matrix: .png, .pdf, .svg.")
     ] = None,
@@ -60,10 +45,10 @@ def evaluate(
     if out:
         check_figure(out, overwrite)
     chosen = load_patterns(patterns)
-    if decoder_noise is None:
-        grey = float(np.abs(chosen.measure(np.full(chosen.shape, 0.5))).mean()) / chosen.white
-        decoder_noise = math.hypot(noise, relative_noise * grey) or None
-    decode = load_decoder(chosen, decoder, noise=decoder_noise, threads=threads, provider=provider)
+    grey = float(np.abs(chosen.measure(np.full(chosen.shape, 0.5))).mean()) / chosen.white
+    if decoder.decoder_noise is None and (spread := math.hypot(noise, relative_noise * grey)):
+        decoder = decoder.model_copy(update={"decoder_noise": spread})
+    decode = decoder.load(chosen)
     names = decode.class_names
     if chosen.block:
         pictures = load_whole_pictures(data, data_dir=data_dir)
@@ -74,6 +59,8 @@ def evaluate(
         test = load_test_set(data, chosen.shape, labels=wanted, data_dir=data_dir)
         scenes = test.scenes
         result = scoring.evaluate(decode, scenes, test.classes, noise, relative_noise)
+    if chosen.meta.data == Path(data).resolve().name and data not in NAMES:
+        console.print(f"This set learned from {data}, so only a test split there scores it fairly.")
     facts: dict[str, object] = {"scenes": len(scenes), "noise": noise, **result.scores}
     if names is not None and result.confusion is not None:
         facts["confusion"] = dict(zip(names, result.confusion.tolist(), strict=True))

@@ -40,14 +40,6 @@ Changes = Annotated[
 ]
 Preset = Annotated[str | None, typer.Option(help="For the simulator: ideal, typical or harsh.")]
 CalibrationFile = Annotated[Path | None, typer.Option(help="A file from spc calibrate.")]
-METHOD_HELP = "A decoder with no training: linear, inverse, least-squares, wiener, tv or bpdn."
-Method = Annotated[str | None, typer.Option(help=METHOD_HELP)]
-DecoderNoise = Annotated[
-    float | None,
-    typer.Option(min=0, max=1, help="The noise that such a decoder allows for. [default: 0.0001]"),
-]
-Provider = Annotated[str, typer.Option(help="onnxruntime's execution provider, such as cuda.")]
-Threads = Annotated[int | None, typer.Option(min=1, max=256, help="To decode one frame with.")]
 Host = Annotated[
     str, typer.Option(help="The address to listen on. All but loopback need SPC_TOKEN.")
 ]

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from spc_hw.cli.decoders import DecoderFlags
+from spc_hw.cli.expanding import with_flags
 from spc_hw.cli.flags import (
-    METHOD_HELP,
     OUT_HELP,
     AllowHost,
     BlockSize,
     CalibrationFile,
     Changes,
-    DecoderNoise,
     Device,
     Emulate,
     Host,
@@ -22,16 +22,12 @@ from spc_hw.cli.flags import (
     Overwrite,
     Port,
     Preset,
-    Provider,
     SimulatorSeed,
-    Threads,
     address_of,
     rig_changes,
     sized_patterns,
-    token,
 )
 from spc_hw.cli.reports import report_frames
-from spc_hw.decoding import Decoder, load_decoder
 from spc_hw.errors import require_extra
 from spc_hw.live.display import open_view, text_view
 from spc_hw.live.run import run as run_rig
@@ -43,13 +39,14 @@ if TYPE_CHECKING:
     from spc_hw.serving.address import Address
 
 
+@with_flags()
 def run(
     patterns: Annotated[
         str, typer.Option(help="A pattern file, or a shipped set's name.")
     ] = "natural64",
     size: BlockSize = None,
-    decoder: Annotated[str | None, typer.Option(help=f"{METHOD_HELP} Or a server's URL.")] = None,
-    decoder_noise: DecoderNoise = None,
+    *,
+    decoder: DecoderFlags,
     device: Device = "sim",
     emulate: Emulate = False,
     calibration: CalibrationFile = None,
@@ -65,8 +62,6 @@ def run(
     host: Host = "127.0.0.1",
     port: Port = 8000,
     allow_host: AllowHost = None,
-    provider: Provider = "cpu",
-    threads: Threads = None,
     preset: Preset = None,
     seed: SimulatorSeed = None,
     fast: Annotated[
@@ -78,15 +73,7 @@ def run(
 ) -> None:
     """Run the camera: show the masks, measure, decode, watch and record."""
     chosen = sized_patterns(patterns, size)
-    decode: Decoder
-    if decoder and ":" in decoder:
-        from spc_hw.serving.client import RemoteDecoder
-
-        decode = RemoteDecoder(chosen, decoder, token())
-    else:
-        decode = load_decoder(
-            chosen, decoder, noise=decoder_noise, threads=threads, provider=provider
-        )
+    decode = decoder.load(chosen)
     address = address_of(host, port, allow_host) if web else None
     if web:
         require_extra("serve", "The live page", *NEEDED)

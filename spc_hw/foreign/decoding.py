@@ -1,11 +1,12 @@
 """Decoding a file of readings that another program has written."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
 from spc_hw.arrays import Floats
-from spc_hw.decoding import load_decoder
+from spc_hw.decoding import Decoder, load_decoder
 from spc_hw.errors import SpcError
 from spc_hw.files import PathLike
 from spc_hw.foreign.files import read_arrays
@@ -27,21 +28,20 @@ def decode_readings(
     *,
     method: str | None = None,
     noise: float | None = None,
-    threads: int | None = None,
-    provider: str = "cpu",
+    load: Callable[[PatternSet], Decoder] | None = None,
     out: PathLike | None = None,
     overwrite: bool = False,
 ) -> Floats:
     """The results (frames, H, W) or (frames, classes), which also go to `out` if it is given.
 
-    From `method` to `provider` they are as for `load_decoder`. A decoder that needs no training
-    keeps the readings' own scale. A learned one needs scenes in [0, 1], so its measurements are
-    scaled until the brightest point of any frame is about 1.
+    `method` and `noise` are as for `load_decoder`, whose place `load` takes. A decoder that needs
+    no training keeps the readings' own scale. A learned one needs scenes in [0, 1], so its
+    measurements are scaled until the brightest point of any frame is about 1.
     """
     path, layout = Path(readings), layout or Layout()
     if not isinstance(patterns, PatternSet):
         patterns = import_patterns(str(patterns), layout)
-    decoder = load_decoder(patterns, method, noise=noise, threads=threads, provider=provider)
+    decoder = load(patterns) if load else load_decoder(patterns, method, noise=noise)
     measurements = measurements_in(read_arrays(path, layout.decimal), path, patterns, layout)
     if not decoder.own_scale:
         estimate = quick_estimate(patterns.operator)

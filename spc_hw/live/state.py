@@ -65,6 +65,9 @@ class Snapshot:
         figures = self.figures(showing)
         if (psnr_db := self.psnr_db) is not None:
             figures.append(f"{psnr_db:.1f} dB")
+        if self.frame and self.frame.good and self.frame.error is not None:
+            figures.append(f"rig error {self.frame.error:.1%}")
+        figures += [f"{n} {status}" for status, n in self.counts.items() if status in ADVICE]
         figures += [f"{name} {chance:.0%}" for name, chance in self.likeliest(1)]
         bad = [self.frame.status] if self.frame and not self.frame.good else []
         return [", ".join(figures), *(f"{status}: {ADVICE[status]}" for status in bad)]

@@ -1,6 +1,7 @@
 """What the live page is sent. A page that is slow skips frames, and nothing waits for it."""
 
 import asyncio
+import math
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -17,6 +18,7 @@ from spc_hw.live.state import Snapshot
 from spc_hw.metrics import probabilities
 
 INTERVAL_S = 1 / 30
+_IDLE_S = 2.0
 _PULSE_S = 0.25
 _TRACE_POINTS = 1024
 _PROTOCOL = "spc-live"
@@ -35,6 +37,11 @@ class Feed:
         if snapshot.frame is not self.snapshot.frame:
             self._frame_at = time.monotonic()
         self.snapshot = snapshot
+
+    @property
+    def idle_s(self) -> float:
+        """Since its last frame, which is for ever if it has had none."""
+        return time.monotonic() - self._frame_at if self.snapshot.frame else math.inf
 
     def state(self, snapshot: Snapshot) -> dict[str, Any]:
         tape = snapshot.tape
@@ -90,12 +97,18 @@ def _message(facts: dict[str, Any], arrays: list[Array]) -> bytes:
     return b"".join([len(header).to_bytes(4, "little"), header, *parts])
 
 
-async def follow(socket: WebSocket, feeds: Mapping[str, Feed], name: str) -> None:
-    """Answer each of a page's messages with the newest state. `record` and `stop` also act."""
+async def follow(socket: WebSocket, feeds: Mapping[str, Feed], wanted: str) -> None:
+    """Answer each of a page's messages with the newest state. `record` and `stop` also act.
+
+    Unless one of the feeds is `wanted`, the page leaves an idle one for one that has frames.
+    """
     await socket.accept(_PROTOCOL if _PROTOCOL in socket.scope["subprotocols"] else None)
-    feed, sent = feeds[name], None
+    name, sent = wanted if wanted in feeds else next(iter(feeds)), None
     with suppress(WebSocketDisconnect):
         while (message := await socket.receive())["type"] == "websocket.receive":
+            if wanted not in feeds and feeds[name].idle_s > _IDLE_S:
+                name = min(feeds, key=lambda other: feeds[other].idle_s)
+            feed = feeds[name]
             problem, asked_at = await _obey(message.get("text"), feed), time.monotonic()
             await asyncio.sleep(INTERVAL_S)
             while feed.snapshot.frame is sent and time.monotonic() < asked_at + _PULSE_S:

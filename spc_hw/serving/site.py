@@ -48,7 +48,7 @@ def new_app(feeds: Mapping[str, Feed]) -> FastAPI:
             return
         viewers.add(id(socket))
         try:
-            await follow(socket, feeds, model if model in feeds else next(iter(feeds)))
+            await follow(socket, feeds, model)
         finally:
             viewers.remove(id(socket))
 

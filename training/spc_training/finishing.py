@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from spc_hw.correcting import evening_matrix
 from spc_hw.decoding import load_decoder
 from spc_hw.patterns import Meta, PatternSet
+from spc_hw.progress import console
 from spc_hw.scoring import evaluate
 from spc_hw.sim.drawings import suitable_drawing
 from spc_training.edits import with_mixing
@@ -40,6 +41,7 @@ class _LogProbabilities(nn.Module):
 
 def finish(trainer: Trainer) -> PatternSet:
     """Export what `fit` has learned, and score it."""
+    console.print("Exporting and scoring the decoder.")
     recipe = trainer.recipe
     dataset, settings = recipe.dataset, recipe.settings
     last = _LogProbabilities(honest_scale(recipe)) if recipe.classes else nn.Hardtanh(0, 1)

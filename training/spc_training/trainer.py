@@ -13,7 +13,7 @@ from spc_hw.data import Dataset
 from spc_hw.errors import SpcError
 from spc_hw.files import PathLike
 from spc_hw.patterns import PatternSet
-from spc_hw.progress import progress
+from spc_hw.progress import console, progress
 from spc_training.checkpoints import Checkpoint
 from spc_training.finishing import finish
 from spc_training.hardware import Hardware
@@ -75,6 +75,12 @@ def fit(
         settings = settings.model_copy(update={"count": count})
     kind = _recipe_for(settings, patterns, calibration)
     if calibration:
+        if not calibration.covers(dataset.shape):
+            area = calibration.measured.setup.area
+            console.print(
+                f"This size cannot fill the {area.width}×{area.height} mirrors of the calibration. "
+                "To run the result, calibrate again with it as --patterns."
+            )
         settings = settings.model_copy(update={"noise": rig_noise(calibration)})
     network = decoder if decoder is None or isinstance(decoder, Network) else Direct(decoder)
     run = describe_run(dataset, settings) | {

@@ -13,6 +13,7 @@ const asked = new URLSearchParams(location.hash.slice(1).replaceAll("+", "%2B"))
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 const figure = (value, scale = 1) => (value == null ? "–" : (scale * value).toFixed(scale * value < 100 ? 1 : 0));
 
+let model = null;
 let frame = null; // the newest
 let recent = []; // the results that are averaged
 let shown = null;
@@ -54,8 +55,12 @@ function show(state, values) {
   document.body.classList.toggle("served", !rig);
   $("#title").textContent = state.models.length > 1 ? "" : state.title;
   if (state.models.length > 1 && $("#model").hidden) {
-    $("#model").append(...state.models.map((name) => new Option(name, name, false, name === state.model)));
+    $("#model").append(...state.models.map((name) => new Option(name)));
     $("#model").hidden = false;
+  }
+  if (state.model !== model) {
+    model = $("#model").value = state.model;
+    recent = [];
   }
   if (state.frame) showFrame(state.frame, values, rig);
 

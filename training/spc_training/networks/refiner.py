@@ -1,4 +1,4 @@
-"""The decoder: a Wiener estimate, refined in stages that each agree with the measurements."""
+"""The decoder: a Wiener estimate, refined in stages and made to agree with the measurements."""
 
 from collections.abc import Sequence
 
@@ -43,11 +43,11 @@ class _Overview(nn.Module):
 class _Stage(nn.Module):
     """Reads the estimate into the running features, and proposes a better one."""
 
-    def __init__(self, channels: int, grid: Shape, first: bool) -> None:
+    def __init__(self, channels: int, grid: Shape, told_misfit: bool) -> None:
         super().__init__()
         self._grid = grid
         self.read = nn.Conv2d(_BLOCK**2, channels, 1)
-        self.read_misfit = None if first else nn.Conv2d(_BLOCK**2, channels, 1)
+        self.read_misfit = nn.Conv2d(_BLOCK**2, channels, 1) if told_misfit else None
         self.position = nn.Parameter(torch.zeros(1, channels, *grid))
         self.mix = Mixer(channels)
         self.write = zeroed(nn.Conv2d(channels, _BLOCK**2, 1))
@@ -77,15 +77,22 @@ class Refiner(Network):
     as well as a bright one, and the network cannot dream up a picture in the dark.
     """
 
-    def __init__(self, linear: LinearModel, stages: int, channels: int, overview: bool) -> None:
-        """An `overview` helps with small pictures of single objects."""
+    def __init__(
+        self, linear: LinearModel, stages: int, channels: int, overview: bool, fit_each: bool = True
+    ) -> None:
+        """An `overview` helps with small pictures of single objects.
+
+        Unless they `fit_each` proposal to the measurements, the stages fit only their last.
+        """
         super().__init__()
-        self.linear = linear
+        self.linear, self._fit_each = linear, fit_each
         grid = self._grid = (-(-linear.shape[0] // _BLOCK), -(-linear.shape[1] // _BLOCK))
         self.overview = None
         if overview:
             self.overview = _Overview(linear.moment.summariser(_SUMMARY), grid, stages, channels)
-        self.stages = nn.ModuleList(_Stage(channels, grid, not n) for n in range(stages))
+        self.stages = nn.ModuleList(
+            _Stage(channels, grid, fit_each and n > 0) for n in range(stages)
+        )
 
     def kernels(self) -> list[Tensor]:
         hidden = ("read", "widen", "narrow", "first", "second")
@@ -121,9 +128,10 @@ class Refiner(Network):
         if self.overview:
             features, gates = self.overview(exact(measurements, *summary))
         for stage, gate in zip(self.stages, gates, strict=True):
-            proposal, features = stage(estimate, misfit, features, gate)
-            misfit = exact(measurements - exact(proposal, patterns.T), gain)
-            estimate = proposal + misfit
+            estimate, features = stage(estimate, misfit, features, gate)
+            if self._fit_each or stage is self.stages[-1]:
+                misfit = exact(measurements - exact(estimate, patterns.T), gain)
+                estimate = estimate + misfit
         blocks = (estimate * brightness).reshape(-1, *self._grid, _BLOCK, _BLOCK)
         scenes = blocks.transpose(2, 3).reshape(-1, self._grid[0] * _BLOCK, self._grid[1] * _BLOCK)
         return scenes[:, : self.linear.shape[0], : self.linear.shape[1]]

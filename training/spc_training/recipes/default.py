@@ -56,9 +56,9 @@ class DefaultRecipe(Recipe):
             return Classifier(self._linear, self.classes)
         if self.pixels <= _SMALL_PIXELS:
             return Refiner(self._linear, stages=6, channels=64, overview=True)
-        # Each stage reads two matrices of the patterns' size, which must keep up with the DMD.
-        stages = 5 if self.count * self.pixels <= _SMALL_MATRIX else 2
-        return Refiner(self._linear, stages=stages, channels=48, overview=False)
+        # Each fit reads two matrices of the patterns' size, which must keep up with the DMD.
+        small = self.count * self.pixels <= _SMALL_MATRIX
+        return Refiner(self._linear, 5 if small else 3, channels=48, overview=False, fit_each=small)
 
     def _optimisers(self) -> list[torch.optim.Optimizer]:
         network = self.camera.network

@@ -100,6 +100,6 @@ def finetune(
         "held_out": len(tuned.held_out),
         f"{tuned.measure}_before": round(tuned.before, 4),
         f"{tuned.measure}_after": round(tuned.after, 4),
-        "decoder": "new" if tuned.better else "old, as the new one was no better",
+        "decoder": "new" if tuned.better else "old, as the new one was not clearly better",
     }
     report(facts, as_json)

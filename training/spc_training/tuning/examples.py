@@ -9,6 +9,7 @@ import numpy as np
 
 from spc_hw.arrays import Array, Floats
 from spc_hw.calibration import Calibration
+from spc_hw.devices import Screen
 from spc_hw.errors import SpcError
 from spc_hw.frames import ADVICE, Frame
 from spc_hw.patterns import PatternSet
@@ -41,12 +42,18 @@ def from_rig(rig: Rig, scenes: Floats, classes: Array | None = None) -> Examples
     masks, placement = rig.masks, rig.settings.placement
     side = _dither_side(masks.cell_mirrors)
     shown = (np.rint(scenes * side**2) / side**2).astype(np.float32)
+    if not isinstance(rig.dmd, Screen):
+        upload_s = rig.dmd.upload_s(_times_scene(masks, shown[0], placement, side))
+        if (minutes := len(shown) * (upload_s + 2 * rig.frame_s) / 60) > 1:
+            console.print(f"On a real rig, {len(shown)} --scenes take about {minutes:.0f} min.")
     frames = []
     with suppress(KeyboardInterrupt):
         for scene in track(list(shown), "Showing scenes"):
             rig.upload(_times_scene(masks, scene, placement, side))
             tries = [rig.meter.measure(frame) for frame in rig.frames(2, raw=True)]
             frames.append(next((frame for frame in tries if frame.good), tries[0]))
+    if len(frames) < min(FEWEST, len(shown)):
+        raise SpcError(f"Stopped after {len(frames)} scenes, and fine-tuning needs {FEWEST}.")
     groups = np.arange(len(frames))
     return _good(
         frames, rig.patterns, shown, classes, groups, rig.meter.fixed_scale, rig.calibration
