@@ -41,22 +41,27 @@ class Console:
 console = Console()
 
 
+class _Log:
+    def __init__(self, title: str) -> None:
+        self._title, self._due = title, time.monotonic() + LOG_INTERVAL_S
+        self._first: tuple[float, float] | None = None
+        """The time and the share of the first report. Resumed work does not start from 0."""
+
+    def __call__(self, share: float, remark: str) -> None:
+        now = time.monotonic()
+        started, head_start = self._first = self._first or (now, share)
+        if now >= self._due:
+            self._due, left = now + LOG_INTERVAL_S, ""
+            if (gained := share - head_start) >= 0.01:
+                left = f", {timedelta(seconds=round((now - started) * (1 - share) / gained))} left"
+            console.print(f"{self._title} {share:4.0%}{left}. {remark}".rstrip())
+
+
 @contextmanager
 def progress(title: str) -> Iterator[Report]:
     """Show `title` with the progress that the block reports."""
     if not console.is_terminal:
-        started = time.monotonic()
-        due = started + LOG_INTERVAL_S
-
-        def log(share: float, remark: str) -> None:
-            nonlocal due
-            if (now := time.monotonic()) >= due:
-                due = now + LOG_INTERVAL_S
-                left_s = round((now - started) * (1 - share) / max(share, 1e-3))
-                left = f", {timedelta(seconds=left_s)} left." if share >= 0.01 else "."
-                console.print(f"{title} {share:4.0%}{left} {remark}".rstrip())
-
-        yield log
+        yield _Log(title)
         return
 
     from rich.progress import Progress, TextColumn

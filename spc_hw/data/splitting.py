@@ -14,6 +14,8 @@ from spc_hw.data.views import random_crops, random_views
 from spc_hw.errors import SpcError
 from spc_hw.resizing import centre_shape, crop_and_resize
 
+VALIDATION_SCENES = 1000
+MOST_CLASSES = 4096
 _FEWEST_VALIDATION_SCENES = 50
 _FEWEST_VALIDATION_CROPS = 400
 
@@ -68,10 +70,6 @@ def split(
     )
     known = labels[: len(trained)], labels[len(trained) :]
     return Dataset(name, training, validation, *known, names, enlarged_from)
-
-
-VALIDATION_SCENES = 1000
-MOST_CLASSES = 4096
 
 
 def number_classes(classes: Array, order: list[str] | None) -> tuple[Array, list[str]]:

@@ -25,10 +25,8 @@ def random_view(
     zoom = rng.uniform(closest, widest)
     height, width = max(round(shape[0] * zoom), 1), max(round(shape[1] * zoom), 1)
     top, left = rng.integers(rows - height + 1), rng.integers(columns - width + 1)
-    view: Floats = crop_and_resize(picture[top : top + height, left : left + width], shape).clip(
-        0, 1
-    )
-    view = view ** rng.uniform(0.8, 1.25) * rng.uniform(0.8, 1)
+    part = crop_and_resize(picture[top : top + height, left : left + width], shape)
+    view: Floats = part.clip(0, 1) ** rng.uniform(0.8, 1.25) * rng.uniform(0.8, 1)
     return view[:, ::-1] if not keep_class and rng.random() < 0.5 else view
 
 
