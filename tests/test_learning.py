@@ -18,6 +18,7 @@ from spc_training.networks.paper import mobilenet_v2
 from spc_training.priors import prior_divergence
 from spc_training.recipes.default import DefaultRecipe
 from spc_training.recipes.paper import PaperRecipe
+from spc_training.recipes.varying import tumbled
 from spc_training.rigs import GAIN_NOISE
 from spc_training.sensing import LearnedSensing
 from spc_training.settings import TrainingSettings
@@ -184,3 +185,21 @@ def test_an_export_that_differs_from_torch_is_refused(walsh, scenes):
 
     with pytest.raises(spc_hw.SpcError, match="differs from the torch one"):
         export_decoder(TwoFaced(), walsh, scenes)
+
+
+@pytest.mark.parametrize(("shape", "kinds"), [((6, 6), 8), ((4, 6), 4)])
+def test_tumbling_gives_each_kind_of_scene_and_leaves_the_most_alone(shape, kinds):
+    torch.manual_seed(0)
+    scene = torch.rand(shape)
+    found, counts = tumbled(scene.expand(2000, *shape)).unique(dim=0, return_counts=True)
+    assert len(found) == kinds
+    torch.testing.assert_close(found[counts.argmax()], scene)
+    for wanted in (scene.flip(0), 1 - scene):
+        assert any(torch.equal(wanted, one) for one in found)
+
+
+def test_only_a_run_that_asks_for_it_is_tumbled(box_set):
+    scenes = torch.from_numpy(box_set.training[:50])
+    for tumble in (False, True):
+        recipe = fitted(box_set, epochs=0.01, tumble=tumble)
+        assert torch.equal(recipe.augment(scenes, False), scenes) != tumble

@@ -40,6 +40,9 @@ class TrainingSettings(Settings):
     relative_noise: float = Field(
         0.0, ge=0, le=1, description="More, as a share of the scene's mean |measurement|."
     )
+    tumble: bool = Field(
+        False, description="Turn some scenes over and make some negative: for a few photographs."
+    )
     minutes: float | None = Field(
         None, gt=0, description="Time to train for. [default: 10; 100 epochs for the paper recipe]"
     )
@@ -47,10 +50,7 @@ class TrainingSettings(Settings):
         None, gt=0, description="Passes over the data, for a repeatable run."
     )
     batch: int | None = Field(
-        None,
-        ge=2,
-        le=2**16,
-        description="Scenes in a step, over all ranks. [default: the recipe's]",
+        None, ge=2, le=2**16, description="Scenes a step, over all ranks. [default: the recipe's]"
     )
     seed: int = Field(0, ge=0, lt=2**63, description="For the data, the start and the noise.")
     accelerator: Literal["auto", "cpu", "cuda"] = Field("auto", description="auto, cpu or cuda.")

@@ -125,7 +125,8 @@ def _recipe_for(
 def describe_run(dataset: Dataset, settings: TrainingSettings) -> dict[str, Any]:
     """What must be the same for one run to continue another."""
     rows, columns = dataset.shape
-    return settings.model_dump(exclude={"accelerator", "precision"}) | {
-        "data": f"{dataset.name} ({len(dataset.training)} scenes of {columns}x{rows})",
+    scenes = "tumbled scenes" if settings.tumble else "scenes"
+    return settings.model_dump(exclude={"accelerator", "precision", "tumble"}) | {
+        "data": f"{dataset.name} ({len(dataset.training)} {scenes} of {columns}x{rows})",
         "brightness": round(float(dataset.validation.mean(dtype=np.float64)), 4),
     }

@@ -14,6 +14,7 @@ from spc_hw.patterns import PatternSet
 from spc_training.camera import Camera
 from spc_training.networks.base import Network
 from spc_training.priors import prior_divergence
+from spc_training.recipes.varying import tumbled
 from spc_training.rigs import MeasuredRig, RigModel
 from spc_training.sensing import LearnedSensing, Sensing
 from spc_training.settings import TrainingSettings
@@ -105,7 +106,7 @@ class Recipe(ABC):
         return in_time and step % self.steps_per_pattern_step == 0
 
     def augment(self, scenes: Tensor, learn: bool) -> Tensor:
-        return scenes
+        return tumbled(scenes) if self.settings.tumble else scenes
 
     @abstractmethod
     def loss(self, outputs: list[Tensor], scenes: Tensor, labels: Tensor | None) -> Tensor: ...

@@ -89,6 +89,7 @@ class DefaultRecipe(Recipe):
             yield
 
     def augment(self, scenes: Tensor, learn: bool) -> Tensor:
+        scenes = super().augment(scenes, learn)
         return varied(scenes, self._linear.to(scenes.device)) if self.classes else scenes
 
     def loss(self, outputs: list[Tensor], scenes: Tensor, labels: Tensor | None) -> Tensor:

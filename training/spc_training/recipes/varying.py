@@ -1,4 +1,4 @@
-"""The changes to a classifier's training scenes."""
+"""Changes to the scenes of a training step, so that a network cannot learn them by heart."""
 
 import torch
 from torch import Tensor
@@ -8,6 +8,19 @@ from spc_training.statistics import LinearModel
 
 _MOVED_SHARE, _CONTRAST_SPREAD = 0.6, 0.2
 _SCENES_PER_STRANGER = 24
+_UPSIDE_DOWN_SHARE, _SIDEWAYS_SHARE, _NEGATIVE_SHARE = 0.3, 0.2, 0.3
+
+
+def tumbled(scenes: Tensor) -> Tensor:
+    """Some upside down, some negative and, if they are square, some on their side.
+
+    Most stay as they are, so that the patterns still suit a sky at the top.
+    """
+    flip, turn, negate = torch.rand(3, len(scenes), 1, 1, device=scenes.device)
+    scenes = torch.where(flip < _UPSIDE_DOWN_SHARE, scenes.flip(1), scenes)
+    if scenes.shape[1] == scenes.shape[2]:
+        scenes = torch.where(turn < _SIDEWAYS_SHARE, scenes.mT, scenes)
+    return torch.where(negate < _NEGATIVE_SHARE, 1 - scenes, scenes)
 
 
 def varied(scenes: Tensor, linear: LinearModel) -> Tensor:
