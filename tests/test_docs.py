@@ -57,7 +57,7 @@ def test_the_bench_guide_runs_on_emulated_devices():
         r"^ +(spc.*)", (ROOT / "docs/bench.md").read_text("utf-8"), re.MULTILINE
     )
     assert "flicker:" in command(doctor, "--emulate", fails=True).stdout
-    assert "recommended" in command(calibrate, "--emulate").stdout
+    assert "Recommended keys" in command(calibrate, "--emulate").stdout
     assert "5 good" in command(run, "--emulate", "--frames", 5).stdout
     make_photos(24)
     command(finetune, "--emulate", "--scenes", 20, "--steps", 2)

@@ -33,6 +33,7 @@ def stack(box_set):
 def interrupt_at(monkeypatch, last_step):
     """Press Ctrl-C, once, in the middle of a step."""
     step, pressed = loop.Trainer._step, []
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
 
     def interrupted(self, *arguments):
         if self.position.step == last_step and not pressed:
