@@ -1,5 +1,6 @@
 """Progress of long work, on standard error: a bar on a terminal, occasional lines in a log."""
 
+import math
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -44,16 +45,18 @@ console = Console()
 class _Log:
     def __init__(self, title: str) -> None:
         self._title, self._due = title, time.monotonic() + LOG_INTERVAL_S
-        self._first: tuple[float, float] | None = None
-        """The time and the share of the first report. Resumed work does not start from 0."""
+        self._share = self._first_share = self._started = math.inf
 
     def __call__(self, share: float, remark: str) -> None:
         now = time.monotonic()
-        started, head_start = self._first = self._first or (now, share)
+        if share < self._share:  # the first report, which is not 0 on resuming, or a new phase
+            self._started, self._first_share = now, share
+        self._share = share
         if now >= self._due:
             self._due, left = now + LOG_INTERVAL_S, ""
-            if (gained := share - head_start) >= 0.01:
-                left = f", {timedelta(seconds=round((now - started) * (1 - share) / gained))} left"
+            if (gained := share - self._first_share) >= 0.01:
+                left_s = round((now - self._started) * (1 - share) / gained)
+                left = f", {timedelta(seconds=left_s)} left"
             console.print(f"{self._title} {share:4.0%}{left}. {remark}".rstrip())
 
 
