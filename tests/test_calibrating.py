@@ -182,6 +182,17 @@ def test_following_the_advice_cures_a_slow_noisy_rig():
     assert after.figures["noise"] < before.response.noise / 2.5
 
 
+@pytest.mark.parametrize("device", ["sim", RIGS / "dlpc900-ni.toml"])
+def test_a_timing_that_was_advised_is_advised_again(device, walsh):
+    keys, timings = {"simulator.preset": "harsh", "simulator.realtime": False}, []
+    for _ in range(2):
+        with spc_hw.open_rig(device, walsh, emulate=True, changes=keys) as rig:
+            keys |= calibrate(rig, seconds=0.5).calibration.measured.advice
+        timings.append((keys["detector.settle_us"], keys["dmd.exposure_us"]))
+    assert timings[0] == timings[1]
+    assert timings[0][1] > 200
+
+
 def test_the_view_is_found_in_a_photograph():
     rng = np.random.default_rng(0)
     photograph = crop_and_resize(rng.uniform(0.1, 1, (15, 20)), (480, 640))

@@ -1,10 +1,10 @@
 """The whole calibration, step by step."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
+from spc_calibration.advice import advise
 from spc_calibration.doctor import map_area
 from spc_calibration.findings import Fault
 from spc_calibration.geometry import find_lit_region, register
@@ -24,9 +24,6 @@ from spc_hw.rig import Rig
 
 _FINE_SIDE = 32
 _STORED_SIDE = 128
-_GOOD_NOISE = 3e-4
-_LONGEST_WINDOW_US = 1000
-_RANGES_V = (0.1, 0.2, 0.5, 1, 2, 5, 10)
 _BEST_CONTRAST = 1e5
 
 
@@ -86,7 +83,7 @@ def calibrate(
 
     dark_v = float(covered.readings_v.mean())
     leak = float(response.linear(mirrors_off.readings_v.mean(keepdims=True) - dark_v).item())
-    advice = _advise(probe, tests, step)
+    advice = advise(probe, tests, step)
     if (upright.flip, upright.rotation_deg) != (stated.flip, stated.rotation_deg):
         advice |= {"placement.flip": upright.flip, "placement.rotation_deg": upright.rotation_deg}
     measured = Measured(
@@ -131,27 +128,3 @@ def _orient(
     except SpcError as error:
         console.print(f"The orientation stays as the rig file has it. {error}")
         return picture, None, None
-
-
-def _advise(probe: Probe, tests: ResponseTests, step: Step | None) -> dict[str, object]:
-    """Settings that leave little to correct, and average until the noise hardly shows."""
-    setup, response = probe.setup, tests.response
-    peak_v = max(np.abs(tests.steady.readings_v).max(), abs(tests.steady.dark_v))
-    advice: dict[str, object] = {
-        "detector.white_v": round(tests.steady.dark_v + response.swing_v, 4)
-    }
-    if "range_v" in type(probe.settings.detector).model_fields:
-        advice["detector.range_v"] = next((r for r in _RANGES_V if r > 1.1 * peak_v), _RANGES_V[-1])
-    if step:
-        window_us = setup.exposure_us - setup.settle_us
-        quiet_us = min(window_us * (response.noise / _GOOD_NOISE) ** 2, _LONGEST_WINDOW_US)
-        needed_us = step.settle_us + max(quiet_us, step.settle_us)
-        advice["detector.settle_us"] = step.settle_us
-        advice["dmd.exposure_us"] = math.ceil(max(needed_us, setup.exposure_us))
-    elif response.carry_over > 0.01:  # what is left of a step falls exponentially
-        stretch = math.log(0.005) / math.log(response.carry_over)
-        advice["detector.settle_us"] = math.ceil(
-            stretch * max(setup.settle_us, setup.trigger_delay_us)
-        )
-        advice["dmd.exposure_us"] = math.ceil(stretch * setup.exposure_us)
-    return advice
