@@ -125,6 +125,7 @@ def _recipe_for(
 def describe_run(dataset: Dataset, settings: TrainingSettings) -> dict[str, Any]:
     """What must be the same for one run to continue another."""
     rows, columns = dataset.shape
+    # As a key of its own, `tumble` would set every run apart from the sweeps that lack that key.
     scenes = "tumbled scenes" if settings.tumble else "scenes"
     return settings.model_dump(exclude={"accelerator", "precision", "tumble"}) | {
         "data": f"{dataset.name} ({len(dataset.training)} {scenes} of {columns}x{rows})",

@@ -14,7 +14,7 @@ _UPSIDE_DOWN_SHARE, _SIDEWAYS_SHARE, _NEGATIVE_SHARE = 0.3, 0.2, 0.3
 def tumbled(scenes: Tensor) -> Tensor:
     """Some upside down, some negative and, if they are square, some on their side.
 
-    Most stay as they are, so that the patterns still suit a sky at the top.
+    Over half stay upright, so that the patterns still suit a sky at the top.
     """
     flip, turn, negate = torch.rand(3, len(scenes), 1, 1, device=scenes.device)
     scenes = torch.where(flip < _UPSIDE_DOWN_SHARE, scenes.flip(1), scenes)
